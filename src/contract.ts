@@ -1,0 +1,2 @@
+export type * from './contract/client.js'
+export * from './contract/event-type.js'
