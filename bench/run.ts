@@ -18,7 +18,9 @@ function markdown({ title, method, columns, rows }: Table): string {
   return `## ${title}\n\n${method}\n\n${lines.join('\n')}\n`
 }
 
-console.log(`${cpus().length} x ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.version}\n`)
+console.log(
+  `${cpus().length} x ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.version}\n`,
+)
 for (const name of positionals.length > 0 ? positionals : available) {
   try {
     const suite: Suite = (await import(`./suites/${name}.js`)).default

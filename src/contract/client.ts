@@ -27,7 +27,10 @@ export interface HandlerContext<Tx> {
 }
 
 /** Applies one event. If it throws, its writes are rolled back and the event is retried, then parked. */
-export type Handler<Type extends AnyEventType, Tx> = (event: ReceivedEvent<Type>, context: HandlerContext<Tx>) => unknown
+export type Handler<Type extends AnyEventType, Tx> = (
+  event: ReceivedEvent<Type>,
+  context: HandlerContext<Tx>,
+) => unknown
 
 export interface ConsumerOptions {
   /** The most events that share a transaction. Default 500. With 1, no handler runs again because another failed. */

@@ -1,0 +1,107 @@
+import { type AnyTable, type Change, type Comparison, isComparison, type Query, type Where } from '../rows.js'
+
+/** What differs between SQL databases in the statements below. */
+export interface SqlDialect {
+  /** The placeholder for the n-th parameter, counting from 1. */
+  placeholder(n: number): string
+  /** A test that `column` is among `values`, with one parameter, so that the text does not vary with their number. */
+  among(column: string, values: readonly unknown[], bind: (value: unknown) => string): string
+  lock(mode: 'wait' | 'skip'): string
+  /** A table's quoted name. */
+  tableName(table: AnyTable): string
+}
+
+export interface Statement {
+  readonly text: string
+  readonly values: unknown[]
+}
+
+type AnyRow = Record<string, unknown>
+type Bind = (value: unknown) => string
+
+const OPERATORS = { lt: '<', lte: '<=', gt: '>', gte: '>=' } as const
+
+export function quote(name: string): string {
+  return `"${name.replaceAll('"', '""')}"`
+}
+
+export function quoteAll(names: readonly string[]): string {
+  return names.map(quote).join(', ')
+}
+
+/** The clause that makes an insert replace the row with the same primary key. */
+export function replacing(table: AnyTable, columns: readonly string[]): string {
+  const rest = columns.filter((column) => !table.primaryKey.includes(column)).map(quote)
+  const action =
+    rest.length > 0 ? `UPDATE SET ${rest.map((name) => `${name} = excluded.${name}`).join(', ')}` : 'NOTHING'
+  return `ON CONFLICT (${quoteAll(table.primaryKey)}) DO ${action}`
+}
+
+/** Builds the row operations that SQL databases share. Names are always quoted, and values always bound. */
+export class Statements {
+  readonly #dialect: SqlDialect
+
+  constructor(dialect: SqlDialect) {
+    this.#dialect = dialect
+  }
+
+  find(table: AnyTable, { where, orderBy, limit, lock }: Query<AnyRow>): Statement {
+    return this.#build((bind) => {
+      let text = `SELECT * ${this.#from(table, where, bind)}`
+      if (orderBy) text += ` ORDER BY ${quoteAll(orderBy)}`
+      if (limit !== undefined) text += ` LIMIT ${bind(limit)}`
+      return lock ? `${text} ${this.#dialect.lock(lock)}` : text
+    })
+  }
+
+  count(table: AnyTable, where: Where<AnyRow>): Statement {
+    return this.#build((bind) => `SELECT count(*) AS count ${this.#from(table, where, bind)}`)
+  }
+
+  update(table: AnyTable, where: Where<AnyRow>, { set = {}, add = {} }: Change<AnyRow>): Statement {
+    return this.#build((bind) => {
+      const changes = [
+        ...Object.entries(set).map(([name, value]) => `${quote(name)} = ${bind(value)}`),
+        ...Object.entries(add).map(([name, value]) => `${quote(name)} = ${quote(name)} + ${bind(value)}`),
+      ]
+      return `UPDATE ${this.#dialect.tableName(table)} SET ${changes.join(', ')} WHERE ${this.#where(where, bind)}`
+    })
+  }
+
+  remove(table: AnyTable, where: Where<AnyRow>, limit: number | undefined): Statement {
+    return this.#build((bind) => {
+      const from = this.#from(table, where, bind)
+      if (limit === undefined) return `DELETE ${from}`
+      const key = quoteAll(table.primaryKey)
+      const chosen = `SELECT ${key} ${from} LIMIT ${bind(limit)} ${this.#dialect.lock('skip')}`
+      return `DELETE FROM ${this.#dialect.tableName(table)} WHERE (${key}) IN (${chosen})`
+    })
+  }
+
+  #build(write: (bind: Bind) => string): Statement {
+    const values: unknown[] = []
+    return { text: write((value) => this.#dialect.placeholder(values.push(value))), values }
+  }
+
+  #from(table: AnyTable, where: Where<AnyRow>, bind: Bind): string {
+    return `FROM ${this.#dialect.tableName(table)} WHERE ${this.#where(where, bind)}`
+  }
+
+  #where(where: Where<AnyRow>, bind: Bind): string {
+    const tests = Object.entries(where).flatMap(([name, condition]) => {
+      const column = quote(name)
+      if (condition === null) return `${column} IS NULL`
+      return isComparison(condition) ? this.#compare(column, condition, bind) : `${column} = ${bind(condition)}`
+    })
+    return tests.join(' AND ') || 'TRUE'
+  }
+
+  #compare(column: string, comparison: Comparison<unknown>, bind: Bind): string[] {
+    return Object.entries(comparison).map(([operator, operand]) => {
+      if (operator === 'not') return `${column} IS NOT NULL`
+      if (operator === 'in') return this.#dialect.among(column, operand, bind)
+      if (operator === 'notIn') return `${column} IS NOT NULL AND NOT (${this.#dialect.among(column, operand, bind)})`
+      return `${column} ${OPERATORS[operator as keyof typeof OPERATORS]} ${bind(operand)}`
+    })
+  }
+}
