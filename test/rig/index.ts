@@ -1,0 +1,5 @@
+export { kafkaTool } from './java.js'
+export { freePort } from './ports.js'
+export { startProxy } from './proxy.js'
+export { type Server, startServer } from './server.js'
+export { available, freshName, freshPostgres, sharedServer, startable } from './shared.js'
