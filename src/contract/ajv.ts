@@ -1,0 +1,71 @@
+import { _, Ajv2020, type CodeKeywordDefinition, type ValidateFunction } from 'ajv/dist/2020.js'
+import { fullFormats } from 'ajv-formats/dist/formats.js'
+import type { JsonSchema } from './json.js'
+import { compilePattern, isMultipleOf, valueKey } from './values.js'
+
+/** The formats that are asserted. Any other is the author's own, and constrains nothing. */
+export const FORMATS = {
+  ...fullFormats,
+  // Past 2^53, JSON.parse has already rounded the number, so a handler would get another value than was sent.
+  int64: { type: 'number' as const, validate: Number.isSafeInteger },
+  // ajv-formats' own `url` refuses private hosts and can take quadratic time.
+  url: fullFormats.uri,
+}
+
+export interface CompileOptions {
+  /** Default true. */
+  assertFormats?: boolean
+  /** Goes on after the first error. Default false. */
+  allErrors?: boolean
+}
+
+/** Compiles self-contained JSON Schema 2020-12. Run-time validators and the gate's witnesses both come through here. */
+export function compileSchema(schema: JsonSchema, options: CompileOptions = {}): ValidateFunction {
+  // An instance keeps all that it ever compiled, so each schema gets its own. Without meta-schemas that is cheap.
+  const ajv = new Ajv2020({
+    meta: false,
+    validateSchema: false,
+    strict: false,
+    strictNumbers: true,
+    ownProperties: true,
+    logger: false,
+    messages: false,
+    verbose: true,
+    allErrors: options.allErrors ?? false,
+    validateFormats: options.assertFormats ?? true,
+    formats: FORMATS,
+    code: { optimize: false, regExp: Object.assign((source: string) => compilePattern(source), { code: 'pattern' }) },
+  })
+  for (const definition of REPLACED) ajv.removeKeyword(definition.keyword as string).addKeyword(definition)
+  return ajv.compile(schema)
+}
+
+// ajv divides in binary, compares array items pairwise, and calls a payload's own `valueOf` field as a function.
+const REPLACED: CodeKeywordDefinition[] = [
+  keyword('multipleOf', { type: 'number' }, (step: number) => (value: number) => isMultipleOf(value, step)),
+  keyword('uniqueItems', { type: 'array' }, (unique: boolean) => (items: unknown[]) => {
+    return !unique || new Set(items.map(valueKey)).size === items.length
+  }),
+  keyword('const', { before: 'not' }, (allowed: unknown) => among([allowed])),
+  keyword('enum', { before: 'not' }, among),
+]
+
+function keyword<Setting, Value>(
+  name: string,
+  placement: Pick<CodeKeywordDefinition, 'type' | 'before'>,
+  makeTest: (setting: Setting) => (value: Value) => boolean,
+): CodeKeywordDefinition {
+  return {
+    keyword: name,
+    ...placement,
+    code: (context) =>
+      context.fail(_`!${context.gen.scopeValue('func', { ref: makeTest(context.schema) })}(${context.data})`),
+  }
+}
+
+function among(allowed: unknown[]): (value: unknown) => boolean {
+  const isScalar = (value: unknown): boolean => typeof value !== 'object' || value === null
+  const scalars = new Set(allowed.filter(isScalar))
+  const others = new Set(allowed.filter((value) => !isScalar(value)).map(valueKey))
+  return (value) => (isScalar(value) ? scalars.has(value) : others.size > 0 && others.has(valueKey(value)))
+}

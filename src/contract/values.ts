@@ -1,0 +1,36 @@
+import { isObject } from './json.js'
+
+/**
+ * Compiles a schema's pattern with the `u` flag, or without it when it is only valid that way, as `\_` is.
+ *
+ * @throws {SyntaxError} if it is valid neither way.
+ */
+export function compilePattern(source: string): RegExp {
+  try {
+    return new RegExp(source, 'u')
+  } catch {
+    return new RegExp(source)
+  }
+}
+
+/** Divides the numbers as they are written in JSON, so 19.99 is a multiple of 0.01. */
+export function isMultipleOf(value: number, step: number): boolean {
+  if (Number.isSafeInteger(value) && Number.isSafeInteger(step)) return value % step === 0
+  const [a, b] = [decimal(value), decimal(step)]
+  const shift = 10n ** BigInt(Math.abs(a.exponent - b.exponent))
+  return (a.exponent >= b.exponent ? (a.digits * shift) % b.digits : a.digits % (b.digits * shift)) === 0n
+}
+
+function decimal(value: number): { digits: bigint; exponent: number } {
+  const [mantissa = '', exponent] = value.toExponential().split('e')
+  const [whole, fraction = ''] = mantissa.split('.')
+  return { digits: BigInt(whole + fraction), exponent: Number(exponent) - fraction.length }
+}
+
+/** A text that two JSON values share exactly when they are equal, whatever the order of their fields. */
+export function valueKey(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(valueKey).join()}]`
+  if (!isObject(value)) return typeof value === 'string' ? JSON.stringify(value) : String(value)
+  const fields = Object.keys(value).sort()
+  return `{${fields.map((name) => `${JSON.stringify(name)}:${valueKey(value[name])}`).join()}}`
+}
