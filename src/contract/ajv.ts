@@ -17,10 +17,13 @@ export interface CompileOptions {
   assertFormats?: boolean
   /** Goes on after the first error. Default false. */
   allErrors?: boolean
+  /** Stands in for the built-in regular expressions. */
+  pattern?: (source: string) => { test(text: string): boolean }
 }
 
 /** Compiles self-contained JSON Schema 2020-12. Run-time validators and the gate's witnesses both come through here. */
 export function compileSchema(schema: JsonSchema, options: CompileOptions = {}): ValidateFunction {
+  const pattern = options.pattern ?? compilePattern
   // An instance keeps all that it ever compiled, so each schema gets its own. Without meta-schemas that is cheap.
   const ajv = new Ajv2020({
     meta: false,
@@ -34,10 +37,18 @@ export function compileSchema(schema: JsonSchema, options: CompileOptions = {}):
     allErrors: options.allErrors ?? false,
     validateFormats: options.assertFormats ?? true,
     formats: FORMATS,
-    code: { optimize: false, regExp: Object.assign((source: string) => compilePattern(source), { code: 'pattern' }) },
+    code: {
+      optimize: false,
+      regExp: Object.assign((source: string) => keyed(pattern(source), source), { code: 'pattern' }),
+    },
   })
   for (const definition of REPLACED) ajv.removeKeyword(definition.keyword as string).addKeyword(definition)
   return ajv.compile(schema)
+}
+
+/** ajv tells compiled patterns apart by their `toString`. */
+function keyed(matcher: { test(text: string): boolean }, source: string): Pick<RegExp, 'test' | 'toString'> {
+  return matcher instanceof RegExp ? matcher : { test: (text) => matcher.test(text), toString: () => source }
 }
 
 // ajv divides in binary, compares array items pairwise, and calls a payload's own `valueOf` field as a function.
