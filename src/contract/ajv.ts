@@ -47,8 +47,9 @@ export function compileSchema(schema: JsonSchema, options: CompileOptions = {}):
 }
 
 /** ajv tells compiled patterns apart by their `toString`. */
-function keyed(matcher: { test(text: string): boolean }, source: string): Pick<RegExp, 'test' | 'toString'> {
-  return matcher instanceof RegExp ? matcher : { test: (text) => matcher.test(text), toString: () => source }
+function keyed(matcher: { test(text: string): boolean }, source: string): Pick<RegExp, 'test'> {
+  if (matcher instanceof RegExp) return matcher
+  return Object.assign({ test: (text: string) => matcher.test(text) }, { toString: () => source })
 }
 
 // ajv divides in binary, compares array items pairwise, and calls a payload's own `valueOf` field as a function.

@@ -34,3 +34,9 @@ export function valueKey(value: unknown): string {
   const fields = Object.keys(value).sort()
   return `{${fields.map((name) => `${JSON.stringify(name)}:${valueKey(value[name])}`).join()}}`
 }
+
+/** Sets a field whose name is someone else's text. Plain assignment to `__proto__` would change the prototype. */
+export function setField(object: Record<string, unknown>, name: string, value: unknown): void {
+  if (name !== '__proto__') object[name] = value
+  else Object.defineProperty(object, name, { value, enumerable: true, writable: true, configurable: true })
+}

@@ -1,3 +1,4 @@
+import type { Definitions } from '../contract/definitions.js'
 import type { Json, JsonSchema } from '../contract/json.js'
 
 /** A place in a source file. Lines and columns count from 1. */
@@ -28,12 +29,16 @@ export type Mode = (typeof MODES)[number]
  */
 export interface LoadedSchema {
   readonly schema: JsonSchema
+  /** `schema` without its `$defs`. */
+  readonly root: JsonSchema
+  /** The shared schemas of the whole contract: one object, whichever of its events it is reached from. */
+  readonly definitions: Definitions
   /** Where the node or keyword at this JSON pointer into `schema` was written, or its nearest written parent. */
   placeOf(pointer: string): Place
 }
 
 export interface EventModel {
-  /** PascalCase, and unique among the contracts loaded together. */
+  /** PascalCase, and unique within its contract. */
   readonly name: string
   /** The CloudEvents type on the wire. */
   readonly type: string
@@ -44,6 +49,8 @@ export interface EventModel {
   /** The schema of the key in the Kafka binding. */
   readonly keySchema: LoadedSchema | undefined
   readonly contentType: string
+  /** `x-compatibility` on the message or schema file itself, which overrides the contract's. */
+  readonly mode?: Mode | undefined
   /** The payload describes a whole structured-mode CloudEvent. */
   readonly cloudEvent: boolean
   readonly payload: LoadedSchema

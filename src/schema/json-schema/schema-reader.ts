@@ -1,0 +1,257 @@
+import { type Definitions, withDefinitions } from '../../contract/definitions.js'
+import { isObject, type JsonSchema, type SchemaObject, splitPointer } from '../../contract/json.js'
+import { SUBSCHEMA_KEYWORDS } from '../../contract/subschemas.js'
+import { setField } from '../../contract/values.js'
+import { type Dialect, dialectOf } from '../dialect.js'
+import type { LoadedSchema, Place } from '../model.js'
+import { freeName } from '../names.js'
+import type { Reading } from '../reading.js'
+import type { Node } from '../source/node.js'
+import { namesFor } from './definition-names.js'
+import { dialectAround, unwrap } from './formats.js'
+import { Inheritance } from './inheritance.js'
+import { checkKeywords } from './keywords.js'
+import { findLoop } from './loops.js'
+import { normalise, orNull } from './normalise.js'
+
+interface Definition {
+  readonly node: Node
+  readonly dialect: Dialect
+  /** Only the fields that a parent hands down, without its choice among its children. */
+  readonly base: boolean
+}
+
+/** Brings the schemas of one contract into canonical form. A schema that is referred to is read once, under one name. */
+export class SchemaReader {
+  readonly #reading: Reading
+  readonly #inheritance: Inheritance
+  readonly #names = new Map<string, string>()
+  readonly #taken = new Set<string>()
+  readonly #definitions = new Map<string, Definition>()
+  readonly #bodies: Record<string, JsonSchema> = Object.create(null)
+  readonly #unread: string[] = []
+  readonly #dynamicAnchors = new Map<unknown, Set<unknown>>()
+  readonly #dynamicReferences: Node[] = []
+
+  constructor(reading: Reading) {
+    this.#reading = reading
+    this.#inheritance = new Inheritance(reading.resolver)
+  }
+
+  /** Settles the name of a schema before anything else can take it. */
+  reserve(node: Node, name?: string): void {
+    this.#nameOf(node.id, () => (name === undefined ? namesFor(node) : [name]))
+  }
+
+  /** The schema written at `node`, whose `$ref`s name entries of the shared definitions. */
+  read(node: Node, dialect: Dialect): JsonSchema {
+    return this.#drained(this.#convert(node, dialect))
+  }
+
+  /** A `$ref` to the schema written at `node`. */
+  refer(node: Node, dialect: Dialect): JsonSchema {
+    return this.#drained({ $ref: this.#define(node, dialect, false) })
+  }
+
+  get definitions(): Definitions {
+    return this.#bodies
+  }
+
+  /** `root` with its definitions. It was read from `written`, or merged from several, the strongest first. */
+  loaded(root: JsonSchema, written: readonly [Node, ...Node[]]): LoadedSchema {
+    const definitions = this.#bodies
+    let schema: JsonSchema | undefined
+    return {
+      root,
+      definitions,
+      get schema() {
+        schema ??= withDefinitions(root, definitions)
+        return schema
+      },
+      placeOf: (pointer) => this.#placeOf(splitPointer(pointer), written),
+    }
+  }
+
+  /** Reports the faults that show only once every schema is read. */
+  finish(): void {
+    const { problems } = this.#reading
+    const looping = findLoop(this.#bodies)
+    if (looping !== undefined) {
+      const message = `${looping} is defined as itself, with no field or item in between, so no value can be checked against it.`
+      problems.error(this.#definitions.get(looping)?.node as Node, 'circular-ref', message)
+    }
+    for (const written of this.#dynamicReferences) {
+      const anchor = written.key === '$recursiveRef' ? true : String(written.value).split('#')[1]
+      if ((this.#dynamicAnchors.get(anchor)?.size ?? 0) < 2) continue
+      problems.error(written, 'invalid-schema', `${written.key} has several possible targets here. Name one with $ref.`)
+    }
+  }
+
+  // A queue, not recursion, so that a long chain of references cannot overflow the stack.
+  #drained(schema: JsonSchema): JsonSchema {
+    for (let name = this.#unread.pop(); name !== undefined; name = this.#unread.pop()) {
+      const { node, dialect, base } = this.#definitions.get(name) as Definition
+      this.#bodies[name] = this.#convert(node, dialect, base)
+    }
+    return schema
+  }
+
+  #nameOf(id: string, candidates: () => readonly [string, ...string[]]): string {
+    let name = this.#names.get(id)
+    if (name === undefined) {
+      name = freeName(candidates(), (candidate) => this.#taken.has(candidate))
+      this.#names.set(id, name)
+      this.#taken.add(name)
+    }
+    return name
+  }
+
+  #define(node: Node, inherited: Dialect, base: boolean): string {
+    const own = this.#nameOf(node.id, () => namesFor(node))
+    const name = base
+      ? this.#nameOf(`${node.id} base`, () => [own.endsWith('Base') ? `${own}Fields` : `${own}Base`])
+      : own
+    if (!this.#definitions.has(name)) {
+      this.#definitions.set(name, { node, dialect: dialectAround(node) ?? inherited, base })
+      this.#unread.push(name)
+    }
+    return `#/$defs/${name}`
+  }
+
+  #convert(node: Node, inherited: Dialect, base = false): JsonSchema {
+    const { problems } = this.#reading
+    const written = node.value
+    if (typeof written === 'boolean') return written
+    if (!isObject(written)) {
+      problems.error(node, 'invalid-schema', 'A schema must be a mapping, such as { type: string }, or true or false.')
+      return true
+    }
+    if ('schemaFormat' in written) {
+      const inner = unwrap(node, problems)
+      return inner ? this.#convert(inner.node, inner.dialect) : true
+    }
+
+    const dialect = dialectOf(written.$schema) ?? inherited
+    const faulty = checkKeywords(node, dialect, problems)
+    const sound =
+      faulty.length === 0 ? written : Object.fromEntries(Object.entries(written).filter(([k]) => !faulty.includes(k)))
+    const { node: schema, sources } = normalise(sound, dialect)
+    const family = this.#inheritance.familyOf(node)
+    if (base && family) delete schema[family.keyword]
+
+    for (const keyword of Object.keys(schema)) {
+      const holds = SUBSCHEMA_KEYWORDS.get(keyword)
+      if (holds)
+        schema[keyword] = this.#convertAll(
+          schema[keyword],
+          holds,
+          node.at(sources[keyword] ?? keyword) as Node,
+          dialect,
+        )
+    }
+    if ('description' in schema && typeof schema.description !== 'string') {
+      schema.description = this.#reading.prose(node.at('description'))
+      if (schema.description === undefined) delete schema.description
+    }
+    if (family && !base) this.#pinMembers(schema, node, dialect)
+    const referring = this.#withReferences(schema, node, dialect)
+    return written.nullable === true ? orNull(referring) : referring
+  }
+
+  #convertAll(value: unknown, holds: 'single' | 'list' | 'map', written: Node, dialect: Dialect): unknown {
+    if (holds === 'single') return this.#convert(written, dialect)
+    if (holds === 'list') return written.children().map((item) => this.#convert(item, dialect))
+    const converted: SchemaObject = {}
+    for (const name of Object.keys(value as object)) {
+      const child = written.at(name) ?? written.parent?.at('dependencies')?.at(name)
+      setField(converted, name, this.#convert(child as Node, dialect))
+    }
+    return converted
+  }
+
+  #withReferences(schema: SchemaObject, node: Node, dialect: Dialect): SchemaObject {
+    const { $dynamicAnchor, $recursiveAnchor } = node.value as SchemaObject
+    const anchor = $dynamicAnchor ?? $recursiveAnchor
+    if (anchor) this.#dynamicAnchors.set(anchor, (this.#dynamicAnchors.get(anchor) ?? new Set()).add(node.value))
+
+    let result = schema
+    for (const keyword of REFERENCES) {
+      const written = node.at(keyword)
+      const target = written && this.#reading.resolver.target(written)
+      if (!written || !target) continue
+      if (keyword !== '$ref') this.#dynamicReferences.push(written)
+      const end = this.#pastAliases(target)
+      const heir = node.parent?.key === 'allOf' ? node.parent.parent?.value : undefined
+      const $ref = this.#define(end, dialect, this.#inheritance.familyOf(end)?.heirs.has(heir) ?? false)
+      result = '$ref' in result ? { $ref, allOf: [result] } : { $ref, ...result }
+    }
+    return result
+  }
+
+  /** A schema that is nothing but a `$ref` is its target, so both get one type. */
+  #pastAliases(node: Node): Node {
+    if (node.reference === undefined) return node
+    const chain = this.#reading.resolver.chain(node)
+    return chain.find((link) => link.reference === undefined || Object.keys(link.value as object).length > 1) ?? node
+  }
+
+  #pinMembers(schema: SchemaObject, parent: Node, dialect: Dialect): void {
+    const { keyword, unlisted } = this.#inheritance.familyOf(parent) ?? { keyword: 'oneOf', unlisted: [] }
+    const pin = (member: Node): SchemaObject => this.#inheritance.pin(parent, member)
+    if (unlisted.length > 0) {
+      const members = unlisted.map((member) => ({ $ref: this.#define(member, dialect, false), ...pin(member) }))
+      const itself = pin(parent)
+      schema.anyOf = 'required' in itself ? [itself, ...members] : members
+      return
+    }
+    const branches = schema[keyword]
+    if (!Array.isArray(branches)) return
+    schema[keyword] = branches.map((branch, index) => {
+      const written = parent.at(keyword)?.at(String(index))
+      const member = written?.reference === undefined ? undefined : this.#reading.resolver.follow(written, 'quiet')
+      const tie = member ? pin(member) : {}
+      if (!('required' in tie)) return branch
+      return 'properties' in branch || 'required' in branch ? { ...tie, allOf: [branch] } : { ...branch, ...tie }
+    })
+  }
+
+  #placeOf(path: readonly string[], written: readonly [Node, ...Node[]]): Place {
+    const definition = path[0] === '$defs' ? this.#definitions.get(path[1] ?? '') : undefined
+    const reached = definition
+      ? [this.#walk(definition.node, path.slice(2))]
+      : written.map((node) => this.#walk(node, path))
+    return reached.reduce((best, other) => (other.steps > best.steps ? other : best)).node.place()
+  }
+
+  /** Follows a path of the canonical form through what was written, as far as it goes. */
+  #walk(from: Node, path: readonly string[]): { node: Node; steps: number } {
+    let node = from
+    let steps = 0
+    for (; steps < path.length; steps++) {
+      const key = path[steps] as string
+      if (node.at('schemaFormat')) node = node.at('schema') ?? node
+      if (key === 'anyOf' && node.at('nullable')?.value === true && !node.at('anyOf')?.at(path[steps + 1] ?? '')) {
+        steps++
+        continue
+      }
+      const isTuple = key === 'items' && Array.isArray(node.at('items')?.value)
+      const step = (holder: Node | undefined): Node | undefined =>
+        (isTuple ? undefined : holder?.at(key)) ?? holder?.at(WRITTEN_AS.get(key) ?? key)
+      const next = step(node) ?? step(this.#reading.resolver.follow(node, 'quiet'))
+      if (!next) break
+      node = next
+    }
+    return { node, steps }
+  }
+}
+
+const REFERENCES = ['$ref', '$dynamicRef', '$recursiveRef']
+
+const WRITTEN_AS = new Map(
+  Object.entries({
+    prefixItems: 'items',
+    items: 'additionalItems',
+    dependentRequired: 'dependencies',
+    dependentSchemas: 'dependencies',
+  }),
+)

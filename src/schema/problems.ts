@@ -1,0 +1,65 @@
+import { ContractError } from './contract-error.js'
+import { LIMITS } from './limits.js'
+import type { Finding, Place } from './model.js'
+
+interface Located {
+  place(): Place
+}
+
+/** Collects what is wrong with a contract, so that one run reports all of it. */
+export class Problems {
+  readonly #findings = { error: new Map<string, Finding>(), warning: new Map<string, Finding>() }
+  readonly #places = new Set<string>()
+  readonly #lenient: boolean
+
+  constructor(lenient: boolean) {
+    this.#lenient = lenient
+  }
+
+  get errors(): Finding[] {
+    return [...this.#findings.error.values()]
+  }
+
+  get warnings(): Finding[] {
+    return [...this.#findings.warning.values()]
+  }
+
+  /** A fault that would make a type or a validator wrong. */
+  error(at: Located, rule: string, message: string): undefined {
+    return this.add('error', at, rule, message)
+  }
+
+  /** A fault past which nothing more can be read. Gives the error to throw. */
+  stop(at: Located, rule: string, message: string): ContractError {
+    this.error(at, rule, message)
+    return new ContractError(this.errors)
+  }
+
+  warn(at: Located, rule: string, message: string): undefined {
+    return this.add('warning', at, rule, message)
+  }
+
+  /** A keyword that would be ignored, though it seems meant to apply. */
+  doubt(at: Located, rule: string, message: string): undefined {
+    if (this.#lenient) return this.warn(at, rule, `${message} It is ignored.`)
+    return this.error(at, rule, `${message}\nTo ignore it instead, pass --lenient.`)
+  }
+
+  add(severity: 'error' | 'warning', at: Located, rule: string, message: string): undefined {
+    const findings = this.#findings[severity]
+    if (findings.size >= LIMITS.findings) return
+    const place = at.place()
+    const key = `${rule} ${place.file}:${place.line}:${place.column}`
+    if (severity === 'warning' && this.#places.has(key)) return
+    if (severity === 'error') {
+      this.#places.add(key)
+      this.#findings.warning.delete(`${key} ${message}`)
+    }
+    findings.set(`${key} ${message}`, { rule, severity, event: null, pointer: '', ...place, message })
+  }
+}
+
+/** The start of a file, for a fault of the file as a whole. */
+export function startOf(file: string): Located {
+  return { place: () => ({ file, line: 1, column: 1 }) }
+}

@@ -1,0 +1,107 @@
+import { isObject, joinPointer } from '../../contract/json.js'
+import type { Place } from '../model.js'
+import type { Syntax } from './syntax.js'
+
+/** The text of one file. Positions cost a second parse, so they are worked out only when one is asked for. */
+export class Source {
+  readonly file: string
+  readonly #text: string
+  readonly #syntax: Syntax
+  #offsetOf: ((path: readonly string[]) => number) | undefined
+  #lineStarts: number[] | undefined
+
+  constructor(file: string, text: string, syntax: Syntax) {
+    this.file = file
+    this.#text = text
+    this.#syntax = syntax
+  }
+
+  placeOf(path: readonly string[]): Place {
+    if (path.length === 0) return this.placeAt(0)
+    this.#offsetOf ??= this.#syntax.locate(this.#text)
+    return this.placeAt(this.#offsetOf(path))
+  }
+
+  placeAt(offset: number): Place {
+    this.#lineStarts ??= [0, ...Array.from(this.#text.matchAll(/\r\n?|\n/g), (end) => end.index + end[0].length)]
+    const starts = this.#lineStarts
+    let [low, high] = [0, starts.length]
+    while (high - low > 1) {
+      const middle = (low + high) >>> 1
+      if ((starts[middle] ?? 0) <= offset) low = middle
+      else high = middle
+    }
+    return { file: this.file, line: low + 1, column: offset - (starts[low] ?? 0) + 1 }
+  }
+}
+
+/** A value in a file, which knows where it was written. */
+export class Node {
+  readonly source: Source
+  readonly value: unknown
+  readonly parent: Node | undefined
+  readonly key: string
+
+  constructor(source: Source, value: unknown, parent?: Node, key = '') {
+    this.source = source
+    this.value = value
+    this.parent = parent
+    this.key = key
+  }
+
+  get root(): Node {
+    return this.parent?.root ?? this
+  }
+
+  get path(): string[] {
+    return this.parent ? [...this.parent.path, this.key] : []
+  }
+
+  /** The same for any two nodes at one place in one file. */
+  get id(): string {
+    return this.parent ? this.parent.id + joinPointer([this.key]) : `${this.source.file}#`
+  }
+
+  /** The value as text, if it is text or a number that YAML read from it. */
+  get text(): string | undefined {
+    return typeof this.value === 'string' || typeof this.value === 'number' ? String(this.value) : undefined
+  }
+
+  /** The target of the `$ref` that this node holds, as written. */
+  get reference(): string | undefined {
+    return isObject(this.value) && typeof this.value.$ref === 'string' ? this.value.$ref : undefined
+  }
+
+  /** The field or item under `key`, even if it is null. */
+  at(key: string): Node | undefined {
+    const { value } = this
+    if (typeof value !== 'object' || value === null || !Object.hasOwn(value, key)) return undefined
+    return new Node(this.source, (value as Record<string, unknown>)[key], this, key)
+  }
+
+  /** The field under `key`, unless it was left empty. */
+  get(key: string): Node | undefined {
+    const child = this.at(key)
+    return child?.value === null ? undefined : child
+  }
+
+  children(): Node[] {
+    const { value } = this
+    if (typeof value !== 'object' || value === null) return []
+    return Object.keys(value).map((key) => new Node(this.source, (value as Record<string, unknown>)[key], this, key))
+  }
+
+  place(): Place {
+    return this.source.placeOf(this.path)
+  }
+}
+
+/** Calls `visit` for `node` and each mapping below it. */
+export function forEachMapping(node: Node, visit: (mapping: Node) => void): void {
+  const value = node.value as Record<string, unknown>
+  if (isObject(value)) visit(node)
+  for (const key of Object.keys(Object(value))) {
+    const child = value[key]
+    if (typeof child === 'object' && child !== null) forEachMapping(new Node(node.source, child, node, key), visit)
+  }
+}

@@ -1,0 +1,164 @@
+import * as jsYaml from 'js-yaml'
+import { LIMITS } from '../limits.js'
+import { duplicateKey, type Syntax, SyntaxFault, tooDeep } from './syntax.js'
+
+// YAML 1.2's core schema leaves NO and 2024-01-01 as text. Merge keys are from 1.1, and people use them.
+const MERGE = new jsYaml.Type('tag:yaml.org,2002:merge', { kind: 'scalar', resolve: (text) => text === '<<' })
+const OPTIONS = {
+  schema: jsYaml.CORE_SCHEMA.extend({ implicit: [MERGE] }),
+  maxDepth: LIMITS.nesting + 2,
+  maxTotalMergeKeys: LIMITS.aliasedValues,
+}
+
+export const yaml: Syntax = {
+  parse(text) {
+    const documents = read(text).filter((document) => document !== null)
+    if (documents.length > 1) {
+      const separator = text.indexOf('\n---') + 1
+      throw new SyntaxFault(
+        'invalid-syntax',
+        separator,
+        'The file holds several YAML documents. Give each its own file.',
+      )
+    }
+    if (text.includes('&') && text.includes('*')) limitAliases(documents[0], text)
+    return documents[0]
+  },
+
+  locate(text) {
+    const offsets = new Map<unknown, Map<string, number>>()
+    const open: Written[][] = [[]]
+    const starts: number[] = []
+    const root = read(text, (event, state) => {
+      if (event === 'open') {
+        starts.push(state.position)
+        open.push([])
+        return
+      }
+      const children = open.pop() ?? []
+      const value: unknown = state.result
+      open.at(-1)?.push({ value, offset: contentFrom(text, starts.pop() ?? 0) })
+      // An alias closes with its anchor's value, which was recorded first.
+      if (isCollection(value) && children.length > 0 && !offsets.has(value)) {
+        offsets.set(value, Array.isArray(value) ? itemOffsets(value, children) : keyOffsets(children, offsets))
+      }
+    }).find((document) => document !== null)
+    return (path) => {
+      let value: unknown = root
+      let offset = 0
+      for (const key of path) {
+        const found = offsets.get(value)?.get(key)
+        if (found === undefined) break
+        value = (value as Record<string, unknown>)[key]
+        offset = found
+      }
+      return offset
+    }
+  },
+}
+
+function read(text: string, listener?: jsYaml.LoadOptions['listener']): unknown[] {
+  try {
+    return jsYaml.loadAll(text, null, { ...OPTIONS, listener })
+  } catch (error) {
+    if (!(error instanceof jsYaml.YAMLException)) throw error
+    throw explain(error.reason, error.mark?.position ?? 0, text)
+  }
+}
+
+function explain(reason: string, offset: number, text: string): SyntaxFault {
+  const lineStart = text.lastIndexOf('\n', offset - 1) + 1
+  const line = /.*/.exec(text.slice(lineStart, offset + 500))?.[0] ?? ''
+  if (reason.includes('maxDepth')) return tooDeep(offset, LIMITS.nesting)
+  if (/merge/i.test(reason) && /exceed|abnormal/.test(reason)) return tooManyAliases(offset)
+  if (reason.startsWith('duplicated')) {
+    return duplicateKey(offset, /^["']?([^"':]+)/.exec(line.slice(offset - lineStart))?.[1])
+  }
+  // The parser often trips only on the line after the tab.
+  const previous = lineStart < 2 ? 0 : text.lastIndexOf('\n', lineStart - 2) + 1
+  const tab = /^ *\t/m.exec(text.slice(previous, lineStart + line.length))
+  if (tab) {
+    const message = 'This line is indented with a tab, which YAML does not allow. Use spaces.'
+    return new SyntaxFault('invalid-syntax', previous + tab.index + tab[0].length - 1, message)
+  }
+  const cause = /^(<{7}|={7}|>{7})/m.test(text) ? 'the file holds the markers of a merge conflict' : reason
+  return new SyntaxFault('invalid-syntax', offset, `This is not valid YAML: ${cause}.`)
+}
+
+interface Written {
+  readonly value: unknown
+  readonly offset: number
+}
+
+function contentFrom(text: string, offset: number): number {
+  const blank = /\s*(?:#.*\s*)*/y
+  blank.lastIndex = offset
+  return blank.test(text) ? blank.lastIndex : offset
+}
+
+function itemOffsets(items: unknown[], written: Written[]): Map<string, number> {
+  const offsets = new Map<string, number>()
+  let next = 0
+  for (const [index, item] of items.entries()) {
+    const child = written[next]
+    // An empty item is not among those written.
+    if (!child || (item === null && child.value !== null)) continue
+    offsets.set(String(index), child.offset)
+    next++
+  }
+  return offsets
+}
+
+function keyOffsets(written: Written[], known: Map<unknown, Map<string, number>>): Map<string, number> {
+  const offsets = new Map<string, number>()
+  for (let index = 0; index < written.length; index += 2) {
+    const { value: key, offset } = written[index] as Written
+    if (!isCollection(key)) offsets.set(String(key), offset)
+    if (key !== '<<') continue
+    for (const merged of [written[index + 1]?.value].flat()) {
+      for (const [name, at] of known.get(merged) ?? []) if (!offsets.has(name)) offsets.set(name, at)
+    }
+  }
+  return offsets
+}
+
+/** Measures the document as if every alias were written out, in time that follows its written size. */
+function limitAliases(root: unknown, text: string): void {
+  const measured = new Map<object, { size: number; height: number } | undefined>()
+  const path: string[] = []
+  const here = (): number => yaml.locate(text)(path)
+  let aliased = 0
+  const measure = (value: object): { size: number; height: number } => {
+    const known = measured.get(value)
+    if (known) {
+      aliased += known.size
+      if (aliased > LIMITS.aliasedValues) throw tooManyAliases(here())
+      if (path.length + known.height > LIMITS.nesting) throw tooDeep(here(), LIMITS.nesting)
+      return known
+    }
+    if (measured.has(value)) {
+      throw new SyntaxFault('invalid-syntax', here(), 'This alias is inside its own anchor. Use $ref for recursion.')
+    }
+    measured.set(value, undefined)
+    const total = { size: 1, height: 1 }
+    for (const [key, child] of Object.entries(value)) {
+      path.push(key)
+      const { size, height } = isCollection(child) ? measure(child) : { size: 1, height: 0 }
+      path.pop()
+      total.size += size
+      total.height = Math.max(total.height, height + 1)
+    }
+    measured.set(value, total)
+    return total
+  }
+  if (isCollection(root)) measure(root)
+}
+
+function tooManyAliases(offset: number): SyntaxFault {
+  const limit = LIMITS.aliasedValues.toLocaleString('en')
+  return new SyntaxFault('limit-exceeded', offset, `The aliases expand past the limit of ${limit} values. Use $ref.`)
+}
+
+function isCollection(value: unknown): value is object {
+  return typeof value === 'object' && value !== null
+}
