@@ -16,8 +16,8 @@ export class ContractViolationError extends EventsealError {
   /** The offending field, as a JSON pointer. */
   readonly pointer: string
 
-  constructor(code: string, event: string, violation: Violation) {
-    super(code, `${event}: ${violation.pointer || 'the payload'} ${violation.problem}`)
+  constructor(code: string, event: string, violation: Violation, part = 'payload') {
+    super(code, `${event}: ${describeViolation(violation, part)}`)
     this.event = event
     this.pointer = violation.pointer
   }
@@ -27,6 +27,12 @@ export class ContractViolationError extends EventsealError {
 export interface Violation {
   readonly pointer: string
   readonly problem: string
+}
+
+/** A violation in words. `part` names what the pointer points into. */
+export function describeViolation({ pointer, problem }: Violation, part = 'payload'): string {
+  if (part === 'payload') return `${pointer || 'the payload'} ${problem}`
+  return `the ${part}${pointer && ` at ${pointer}`} ${problem}`
 }
 
 export function hasCode(error: unknown, ...codes: string[]): error is EventsealError {

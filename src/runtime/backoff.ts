@@ -2,3 +2,8 @@
 export function backoffMs(failures: number, firstMs = 100, maxMs = 5000): number {
   return Math.min(maxMs, firstMs * 2 ** Math.min(failures - 1, 30))
 }
+
+/** The wait after conflicts in a row. It is random, so that the rivals do not meet again. */
+export function conflictBackoffMs(conflicts: number): number {
+  return Math.random() * backoffMs(conflicts, 4, 500)
+}

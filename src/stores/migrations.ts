@@ -37,3 +37,11 @@ export function pendingMigrations(applied: readonly MigrationRow[]): Migration[]
   }
   return migrations.filter(({ version }) => !applied.some((row) => row.version === version))
 }
+
+export function notMigrated(cause: unknown): EventsealError {
+  return new EventsealError(
+    'NOT_MIGRATED',
+    'The eventseal tables are missing. Call service.migrate() or service.start() first, or run: eventseal migrate',
+    { cause },
+  )
+}

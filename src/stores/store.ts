@@ -40,12 +40,51 @@ export interface Store<Tx> {
   /** Marks rows as sent if `fence.token` still holds the lease `fence.name`, and says whether it does. */
   markSent(positions: readonly number[], at: number, fence: Fence, tx?: Tx): Promise<boolean>
 
+  /** Reads the outbox from the database's log of changes, where it has one. */
+  readonly changes?: ChangeCapture
+
   /** Tells other processes that a source has new events. Best effort, and never part of a transaction. */
   notify?(source: string): void
   /** Calls `wake` on another process's `notify`, until the returned function is called. */
   listen?(source: string, wake: () => void): () => Promise<void>
   /** Closes what the store itself opened. A later call opens it again. */
   close(): Promise<void>
+}
+
+/** Hands a relay its unsent rows. After any failure the relay closes it and opens another. */
+export interface Feed {
+  /** The next rows, in commit order within each key, or none if none is ready. */
+  next(): Promise<OutboxRow[]>
+  /**
+   * The broker has these rows, which `next` gave, or they are in their lanes. Called in order, one call at a time, and
+   * perhaps while later rows are being sent.
+   *
+   * @throws {EventsealError} `LEASE_LOST` if another relay has taken over.
+   */
+  done(rows: readonly OutboxRow[]): Promise<void>
+  close(): Promise<void>
+}
+
+export interface FeedOptions {
+  readonly source: string
+  readonly fence: Fence
+  /** The most rows, and about the most bytes of payload, that `next` gives. */
+  readonly limit: number
+  readonly maxBytes: number
+  now(): number
+  /** Tells the relay that `next` has rows. */
+  wake(): void
+  /** Tells the operator of something that the feed has recovered from. */
+  warn(message: string): void
+}
+
+export interface ChangeCapture {
+  /** `table` opens a feed that polls the outbox, for rows that the log no longer has. */
+  open(options: FeedOptions, table: () => Feed): Promise<Feed>
+  /** How much log the database keeps for this source's relay, if it keeps any. */
+  retainedBytes(source: string): Promise<number | undefined>
+  /** Removes what `open` set up, and says whether there was anything. */
+  remove(source: string): Promise<boolean>
 }
 
 export interface Fence {

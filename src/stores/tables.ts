@@ -73,7 +73,7 @@ export const inbox: Table<InboxRow> = {
   name: 'eventseal_inbox',
   columns: { consumer: 'text', source: 'text', id: 'text', origin: 'text', seen_at: 'integer' },
   primaryKey: ['consumer', 'source', 'id'],
-  indexes: [{ name: 'age', columns: ['seen_at'] }],
+  indexes: [{ name: 'age', columns: ['consumer', 'seen_at'] }],
 }
 
 /** How far along a stream a consumer has forgotten its inbox rows, or has applied events. */

@@ -1,0 +1,68 @@
+import { EventsealError, hasCode } from '../contract/errors.js'
+import { backoffMs, conflictBackoffMs } from '../runtime/backoff.js'
+import type { Runtime } from '../runtime/runtime.js'
+
+/** Something to be applied. Once `failure` is set, it is to be held instead. */
+export interface Job {
+  failure?: { readonly error: unknown }
+}
+
+/** One try at a batch, in one transaction. */
+export interface Attempt<J extends Job> {
+  /** The jobs whose handlers have been called. */
+  readonly started: J[]
+  /** True from when a handler is called until it has returned. */
+  inHandler: boolean
+}
+
+const CONFLICTS_BEFORE_ALARM = 20
+/** While nothing succeeds there is no work to lose, so this many failures may share the transaction that holds them. */
+const FAILURES_PER_BATCH = 32
+
+/**
+ * Works through jobs in order, in batches that share a transaction. A failure rolls its batch back; the culprit is
+ * found and marked, and the others run again at no cost to their attempts.
+ *
+ * `apply` gives how many jobs of the batch it dealt with. This rejects only when `signal` aborts.
+ */
+export async function inBatches<J extends Job>(
+  { environment, monitor }: Pick<Runtime<unknown>, 'environment' | 'monitor'>,
+  jobs: readonly J[],
+  { part, batchSize, signal }: { part: string; batchSize: number; signal: AbortSignal },
+  apply: (batch: readonly J[], attempt: Attempt<J>) => Promise<number>,
+): Promise<void> {
+  let size = batchSize
+  let setbacks = 0
+  try {
+    for (let done = 0; done < jobs.length; ) {
+      if (signal.aborted) throw new EventsealError('STOPPED', `${part} stopped before the end of its batch`)
+      const batch = jobs.slice(done, done + size)
+      const attempt: Attempt<J> = { started: [], inHandler: false }
+      try {
+        done += await monitor.watch(part, () => apply(batch, attempt))
+        size = Math.min(batchSize, size * 2)
+        setbacks = 0
+        monitor.report(part)
+      } catch (error) {
+        const last = attempt.started.at(-1)
+        if (hasCode(error, 'TRANSACTION_CONFLICT')) {
+          size = Math.ceil(batch.length / 2)
+          if (++setbacks > CONFLICTS_BEFORE_ALARM) monitor.report(part, error)
+          await environment.sleep(conflictBackoffMs(setbacks), signal)
+        } else if (!last || hasCode(error, 'STORE_UNAVAILABLE')) {
+          monitor.report(part, error)
+          await environment.sleep(backoffMs(++setbacks), signal)
+        } else if (attempt.started.length === 1 || (attempt.inHandler && !hasCode(error, 'TRANSACTION_ABORTED'))) {
+          last.failure = { error }
+          const spare = attempt.started.length === 1 ? Math.min(batch.length, FAILURES_PER_BATCH) : 0
+          size = Math.max(batch.indexOf(last) + 1, spare)
+        } else {
+          // The commit failed, or an earlier handler had spoilt the transaction: any of them may be to blame.
+          size = Math.ceil(batch.length / 2)
+        }
+      }
+    }
+  } finally {
+    monitor.report(part)
+  }
+}

@@ -1,0 +1,20 @@
+export { type Broker, type Delivery, type Message, SendError } from './brokers/broker.js'
+export type {
+  Consumer,
+  ConsumerOptions,
+  Handler,
+  HandlerContext,
+  PublishOptions,
+  ReceivedEvent,
+} from './contract/client.js'
+export { ContractViolationError, EventsealError } from './contract/errors.js'
+export type { AnyEventType, DataOf, EventType } from './contract/event-type.js'
+export type { Parked, ParkedEvent, ParkedMessage, ParkedSelection } from './operations/parked.js'
+export type { ConsumerStatus, OutboxStatus, ServiceStatus } from './operations/status.js'
+export type { RelayOptions } from './outbox/relay.js'
+export type { Logger } from './runtime/logger.js'
+export type { CleanUpOptions } from './service/clean-up.js'
+export { createService } from './service/create-service.js'
+export type { ServiceOptions } from './service/options.js'
+export type { Health, Outgoing, Service } from './service/service.js'
+export type { Store } from './stores/store.js'

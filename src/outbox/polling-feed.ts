@@ -1,0 +1,44 @@
+import { leaseLost } from '../runtime/lease.js'
+import type { Feed, FeedOptions, Store } from '../stores/store.js'
+import type { OutboxRow } from '../stores/tables.js'
+
+/**
+ * Reads unsent rows from the table. It keeps no cursor, because positions become visible out of order: each read starts
+ * from the oldest unsent row, and leaves out only those that it has handed over and not yet marked.
+ */
+export function pollingFeed<Tx>(store: Store<Tx>, { source, fence, limit, maxBytes, now }: FeedOptions): Feed {
+  const inHand = new Map<readonly OutboxRow[], number[]>()
+  let ahead: Promise<OutboxRow[]> | undefined
+
+  const read = (): Promise<OutboxRow[]> =>
+    store.unsent(source, { limit, maxBytes, skip: ([] as number[]).concat(...inHand.values()) })
+
+  const isFull = (rows: readonly OutboxRow[]): boolean =>
+    rows.length >= limit || rows.reduce((bytes, row) => bytes + row.payload.length, 0) * 2 >= maxBytes
+
+  return {
+    async next() {
+      const readAhead = await ahead
+      ahead = undefined
+      const rows = readAhead?.length ? readAhead : await read()
+      if (rows.length === 0) return rows
+      inHand.set(
+        rows,
+        rows.map((row) => row.position),
+      )
+      if (isFull(rows)) {
+        ahead = read()
+        // The next call reports a failure.
+        ahead.catch(() => {})
+      }
+      return rows
+    },
+    async done(rows) {
+      if (!(await store.markSent(inHand.get(rows) ?? [], now(), fence))) throw leaseLost(fence)
+      inHand.delete(rows)
+    },
+    async close() {
+      await Promise.allSettled([ahead])
+    },
+  }
+}

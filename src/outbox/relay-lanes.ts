@@ -1,0 +1,133 @@
+import type { Message } from '../brokers/broker.js'
+import { writeEnvelope } from '../contract/envelope.js'
+import { backoffMs } from '../runtime/backoff.js'
+import { type LaneEvent, Lanes, laneOf, type Setback } from '../runtime/lanes.js'
+import { pinLease } from '../runtime/lease.js'
+import type { Runtime } from '../runtime/runtime.js'
+import type { Fence } from '../stores/store.js'
+import { lanes, type OutboxRow } from '../stores/tables.js'
+import type { Refusal, Sender } from './sender.js'
+
+/** How often the relay looks for lanes that an operator has replayed. */
+const LOOK_EVERY_MS = 1000
+const RETRY_LIMIT = 500
+
+function toMessage(row: OutboxRow): Message {
+  return { topic: row.topic, key: row.key, value: row.payload, headers: writeEnvelope(row, row.headers) }
+}
+
+function toLaneEvent(row: OutboxRow): LaneEvent {
+  const delivery = { ...toMessage(row), partition: 0, offset: String(row.position), timestamp: row.time }
+  return { lane: laneOf(row.source, row.topic, row.key, row.id), id: row.id, type: row.type, delivery }
+}
+
+/** Sends rows for one holder of the lease, and keeps those that the broker does not take in their lanes. */
+export class RelayLanes<Tx> {
+  readonly #runtime: Runtime<Tx>
+  readonly #sender: Sender
+  readonly #fence: Fence
+  /** Only the lease's holder opens lanes, so while it knows of none, sending needs no look-up. */
+  #anyOpen = true
+  #lookAt = 0
+  #dueAt: number | undefined
+
+  constructor(runtime: Runtime<Tx>, sender: Sender, fence: Fence) {
+    this.#runtime = runtime
+    this.#sender = sender
+    this.#fence = fence
+  }
+
+  get dueInMs(): number | undefined {
+    return this.#dueAt === undefined ? undefined : Math.max(0, this.#dueAt - this.#runtime.environment.now())
+  }
+
+  /** Makes the next `retry` ask the store. */
+  look(): void {
+    this.#lookAt = 0
+  }
+
+  /** When this resolves, each row is with the broker or in its lane. */
+  async send(rows: readonly OutboxRow[]): Promise<void> {
+    const { name, metrics, environment } = this.#runtime
+    const toHold = new Map<OutboxRow, Refusal | undefined>()
+    if (this.#anyOpen) {
+      const names = rows.map((row) => ({ row, lane: laneOf(row.source, row.topic, row.key, row.id) }))
+      const open = await this.#lanes().find(names)
+      for (const { row, lane } of names) if (open.has(lane)) toHold.set(row, undefined)
+    }
+    const free = toHold.size === 0 ? rows : rows.filter((row) => !toHold.has(row))
+    const unsent = await this.#sender.send(free.map(toMessage))
+    for (const [index, refusal] of unsent) toHold.set(free[index] as OutboxRow, refusal)
+    metrics.add(name, 'sent', free.length - unsent.size)
+    if (free[0]) metrics.delay(name, environment.now() - free[0].time)
+    if (toHold.size > 0) await this.#hold(rows, toHold)
+  }
+
+  /** Sends the events of the lanes that are due. */
+  async retry(): Promise<void> {
+    const { name, store, environment, monitor } = this.#runtime
+    if (environment.now() < Math.min(this.#lookAt, this.#dueAt ?? Number.POSITIVE_INFINITY)) return
+    if (this.#anyOpen) {
+      await this.#sendDue()
+      this.#anyOpen = (await store.rows().find(lanes, { where: { owner: name }, limit: 1 })).length > 0
+    }
+    const next = this.#anyOpen ? await this.#lanes().next() : undefined
+    monitor.report('delayed events', next?.error ?? undefined)
+    this.#dueAt = next?.due_at ?? undefined
+    this.#lookAt = environment.now() + LOOK_EVERY_MS
+  }
+
+  async #hold(rows: readonly OutboxRow[], toHold: ReadonlyMap<OutboxRow, Refusal | undefined>): Promise<void> {
+    const { store, environment } = this.#runtime
+    const moved = rows.filter((row) => toHold.has(row))
+    const entries = moved.map((row): [LaneEvent, Setback | undefined] => {
+      const event = toLaneEvent(row)
+      return [event, this.#setback(event, toHold.get(row), 0)]
+    })
+    this.#anyOpen = true
+    await store.transaction(async (tx) => {
+      await pinLease(store.rows(tx), this.#fence)
+      const events = entries.map(([event]) => event)
+      await this.#lanes(tx).hold(await this.#lanes(tx).find(events, 'wait'), entries)
+      const positions = moved.map((row) => row.position)
+      await store.markSent(positions, environment.now(), this.#fence, tx)
+    })
+    this.look()
+  }
+
+  async #sendDue(): Promise<void> {
+    const { name, store, metrics } = this.#runtime
+    const events = await this.#lanes().due(RETRY_LIMIT)
+    if (events.length === 0) return
+    const unsent = await this.#sender.send(
+      events.map(({ delivery }) => ({ ...delivery, value: Buffer.from(delivery.value ?? '').toString() }) as Message),
+    )
+    metrics.add(name, 'sent', events.length - unsent.size)
+    await store.transaction(async (tx) => {
+      await pinLease(store.rows(tx), this.#fence)
+      const progress = await this.#lanes(tx).begin(events, 'wait')
+      events.forEach((event, index) => {
+        const attempts = progress.attemptsOf(event)
+        const refusal = unsent.get(index)
+        if (attempts === undefined || (unsent.has(index) && !refusal)) return
+        progress.record(event, this.#setback(event, refusal, attempts))
+      })
+      await this.#lanes(tx).advance(progress.steps)
+    })
+  }
+
+  /** What can never be sent is parked. Anything else is tried for as long as it takes. */
+  #setback(event: LaneEvent, refusal: Refusal | undefined, earlierAttempts: number): Setback | undefined {
+    if (!refusal) return undefined
+    const { name, environment, logger, metrics } = this.#runtime
+    const attempts = earlierAttempts + 1
+    if (!refusal.permanent) return { ...refusal, attempts, dueAt: environment.now() + backoffMs(attempts, 500, 10_000) }
+    metrics.add(name, 'parked', 1)
+    logger.error({ service: name, event: event.id, type: event.type }, `Parked an event: ${refusal.error}`)
+    return { ...refusal, attempts, dueAt: null }
+  }
+
+  #lanes(tx?: Tx): Lanes {
+    return new Lanes(this.#runtime.store.rows(tx), this.#runtime.name, this.#runtime.environment.now())
+  }
+}

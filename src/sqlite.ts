@@ -1,0 +1,2 @@
+export { type LocalBrokerOptions, localBroker } from './brokers/local/broker.js'
+export { sqliteStore } from './stores/sqlite/store.js'
