@@ -74,7 +74,9 @@ export class Statements {
       if (limit === undefined) return `DELETE ${from}`
       const key = quoteAll(table.primaryKey)
       const chosen = `SELECT ${key} ${from} LIMIT ${bind(limit)} ${this.#dialect.lock('skip')}`
-      return `DELETE FROM ${this.#dialect.tableName(table)} WHERE (${key}) IN (${chosen})`
+      // A plain subquery may be run again for each row, and would then choose more than the limit.
+      const among = `(${key}) IN (SELECT * FROM chosen)`
+      return `WITH chosen AS MATERIALIZED (${chosen}) DELETE FROM ${this.#dialect.tableName(table)} WHERE ${among}`
     })
   }
 

@@ -1,0 +1,1 @@
+export { mongoStore } from './stores/mongodb/store.js'

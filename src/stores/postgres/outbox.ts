@@ -1,0 +1,99 @@
+import type { Fence, NewEvent } from '../store.js'
+import { leases, type OutboxRow } from '../tables.js'
+import type { Schema } from './schema.js'
+import type { Sql } from './session.js'
+
+const GIVEN = ['id', 'source', 'topic', 'key', 'type', 'time', 'headers', 'payload'] as const
+const READ = 'position, id, topic, key, sequence, type, time, headers, payload'
+type ReadRow = [string, string, string, string | null, string | null, string, string, string | null, string]
+
+/** Leaves every value as text, whatever parsers the user has given pg. */
+export const AS_TEXT: Sql['types'] = { getTypeParser: () => (text: string) => text }
+
+/** Fails unless a transaction is open, and takes only the lock that an insert would. */
+export function requireTransactionSql(schema: Schema): Sql {
+  return { text: `LOCK TABLE ${schema.outbox} IN ROW EXCLUSIVE MODE` }
+}
+
+/** In both forms a position is drawn only once its key's counter is locked, which makes position order commit order. */
+export function appendSql(schema: Schema, events: readonly NewEvent[]): Sql {
+  const [first] = events
+  if (first && events.length === 1) {
+    return {
+      text: `CALL ${schema.appendProcedure}($1, $2, $3, $4, $5, $6, $7, $8)`,
+      values: GIVEN.map((name) => first[name]),
+    }
+  }
+  return {
+    text: `WITH given AS (
+        SELECT *, count(*) OVER (PARTITION BY source, topic, key ORDER BY n DESC) - 1 AS later
+        FROM unnest($1::text[], $2::text[] COLLATE "C", $3::text[] COLLATE "C", $4::text[] COLLATE "C", $5::text[],
+          $6::bigint[], $7::text[], $8::text[]) WITH ORDINALITY AS given (${GIVEN.join(', ')}, n)
+      ), taken AS (
+        INSERT INTO ${schema.counters} AS counter (source, topic, key, sequence)
+        SELECT source, topic, key, count(*) FROM given WHERE key IS NOT NULL GROUP BY 1, 2, 3 ORDER BY 1, 2, 3
+        ON CONFLICT (source, topic, key) DO UPDATE SET sequence = counter.sequence + excluded.sequence
+        RETURNING source, topic, key, sequence
+      )
+      INSERT INTO ${schema.outbox} (${GIVEN.join(', ')}, sequence)
+      SELECT ${GIVEN.join(', ')}, sequence - later FROM given FULL JOIN taken USING (source, topic, key) ORDER BY n`,
+    values: GIVEN.map((name) => events.map((event) => event[name])),
+  }
+}
+
+export interface UnsentOptions {
+  readonly limit: number
+  readonly maxBytes: number
+  readonly skip: readonly number[]
+}
+
+/** The source is given as a range: with `=`, the primary key could supply the order too, by way of every sent row. */
+export function unsentSql(schema: Schema, source: string, from: number, options: UnsentOptions): Sql {
+  return {
+    text: `SELECT ${READ} FROM (
+        SELECT *, sum(octet_length(payload)) OVER (ORDER BY source, position ROWS UNBOUNDED PRECEDING) AS bytes
+        FROM ${schema.outbox}
+        WHERE sent_at IS NULL AND (source, position) >= ($1, $2) AND source <= $1
+          AND position NOT IN (SELECT unnest($3::bigint[]))
+        ORDER BY source, position LIMIT $4
+      ) AS batch WHERE bytes - octet_length(payload) < $5::float8`,
+    values: [source, from, arrayOf(options.skip), options.limit, options.maxBytes],
+    rowMode: 'array',
+    types: AS_TEXT,
+  }
+}
+
+export function unsentRow(source: string, row: unknown): OutboxRow {
+  const [position, id, topic, key, sequence, type, time, headers, payload] = row as ReadRow
+  return {
+    position: Number(position),
+    id,
+    source,
+    topic,
+    key,
+    sequence: sequence === null ? null : Number(sequence),
+    type,
+    time: Number(time),
+    headers,
+    payload,
+    sent_at: null,
+  }
+}
+
+/** Gives one row if the lease is still held. The lease cannot change hands until the marks are committed. */
+export function markSentSql(schema: Schema, positions: readonly number[], at: number, fence: Fence): Sql {
+  return {
+    text: `WITH fence AS (
+        SELECT token FROM ${schema.tableName(leases)} WHERE name = $3 AND token = $4 FOR SHARE
+      ), marked AS (
+        UPDATE ${schema.outbox} SET sent_at = $2 WHERE position = ANY($1::text::bigint[]) AND EXISTS (SELECT FROM fence)
+      )
+      SELECT token FROM fence`,
+    values: [arrayOf(positions), at, fence.name, fence.token],
+  }
+}
+
+/** Several times faster than pg's own conversion, which quotes each element. */
+function arrayOf(numbers: readonly number[]): string {
+  return `{${numbers.join()}}`
+}
