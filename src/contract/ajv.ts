@@ -1,6 +1,7 @@
-import { _, Ajv2020, type CodeKeywordDefinition, type ValidateFunction } from 'ajv/dist/2020.js'
+import { _, Ajv2020, type CodeKeywordDefinition, Name, type ValidateFunction } from 'ajv/dist/2020.js'
 import { fullFormats } from 'ajv-formats/dist/formats.js'
 import type { JsonSchema } from './json.js'
+import { forEachSubschema } from './subschemas.js'
 import { compilePattern, isMultipleOf, valueKey } from './values.js'
 
 /** The formats that are asserted. Any other is the author's own, and constrains nothing. */
@@ -43,7 +44,29 @@ export function compileSchema(schema: JsonSchema, options: CompileOptions = {}):
     },
   })
   for (const definition of REPLACED) ajv.removeKeyword(definition.keyword as string).addKeyword(definition)
+  if (usesUnevaluated(schema)) guardEvaluatedNames(ajv)
+  else ajv.opts.unevaluated = false
   return ajv.compile(schema)
+}
+
+function usesUnevaluated(schema: JsonSchema): boolean {
+  if (typeof schema === 'boolean') return false
+  let found = 'unevaluatedProperties' in schema || 'unevaluatedItems' in schema
+  forEachSubschema(schema, (subschema) => {
+    found ||= usesUnevaluated(subschema)
+  })
+  return found
+}
+
+/** A failed branch leaves ajv's record of evaluated names undefined, and its `patternProperties` then throws. */
+function guardEvaluatedNames(ajv: Ajv2020): void {
+  const definition = ajv.getKeyword('patternProperties') as CodeKeywordDefinition
+  const { code } = definition
+  definition.code = (context, ruleType) => {
+    const { props } = context.it
+    if (props instanceof Name) context.gen.assign(props, _`${props} || {}`)
+    code(context, ruleType)
+  }
 }
 
 /** ajv tells compiled patterns apart by their `toString`. */

@@ -1,3 +1,5 @@
+import { type Definitions, withDefinitions } from './definitions.js'
+import { JSON_CONTENT_TYPE } from './envelope.js'
 import type { JsonSchema } from './json.js'
 import { defineShape, type Shape } from './shape.js'
 
@@ -16,6 +18,8 @@ export interface EventDefinition<Name extends string = string> {
   payload: JsonSchema
   headers?: JsonSchema
   parameters?: JsonSchema
+  /** Gives the shared schemas that the others refer to as `#/$defs/<Name>`. It is called once, when first needed. */
+  schemas?: () => Definitions
 }
 
 /** The headers or topic parameters of an event that declares none. */
@@ -52,21 +56,31 @@ export function defineEvent<Data, Name extends string = string, Headers = None, 
   definition: EventDefinition<Name>,
 ): EventType<Data, Name, Headers, Parameters> {
   const topics = typeof definition.topic === 'string' ? ([definition.topic] as const) : definition.topic
-  const payload = defineShape(definition.payload)
+  const shapeOf = (schema: JsonSchema): Shape => defineShape(() => selfContained(schema, definition.schemas))
+  const payload = shapeOf(definition.payload)
   return {
     name: definition.name,
     type: definition.type ?? definition.name,
     topic: topics[0],
     topics,
     key: definition.key,
-    contentType: definition.contentType ?? 'application/json',
+    contentType: definition.contentType ?? JSON_CONTENT_TYPE,
     cloudEvent: definition.cloudEvent ?? false,
     payload,
-    headers: definition.headers === undefined ? undefined : defineShape(definition.headers),
-    parameters: definition.parameters === undefined ? undefined : defineShape(definition.parameters),
+    headers: definition.headers === undefined ? undefined : shapeOf(definition.headers),
+    parameters: definition.parameters === undefined ? undefined : shapeOf(definition.parameters),
     siblings: [],
     is: (data): data is Data => payload.checkRead(data) === undefined,
   }
+}
+
+const tables = new WeakMap<() => Definitions, Definitions>()
+
+function selfContained(schema: JsonSchema, schemas: EventDefinition['schemas']): JsonSchema {
+  if (!schemas) return schema
+  const table = tables.get(schemas) ?? schemas()
+  tables.set(schemas, table)
+  return withDefinitions(schema, table)
 }
 
 /** A message that asks another service to act, with the replies that it can get. */

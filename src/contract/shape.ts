@@ -1,6 +1,7 @@
-import { Ajv2020, type ValidateFunction } from 'ajv/dist/2020.js'
 import type { Violation } from './errors.js'
 import type { JsonSchema } from './json.js'
+import { producerSchema } from './producer-schema.js'
+import { type Check, compileCheck } from './violation.js'
 
 /** The validators for one part of an event: its payload, its headers or its topic's parameters. */
 export interface Shape {
@@ -12,13 +13,33 @@ export interface Shape {
   checkWrite(value: unknown): Violation | undefined
 }
 
-export function defineShape(schema: JsonSchema): Shape {
-  let validate: ValidateFunction | undefined
-  const check = (value: unknown): Violation | undefined => {
-    validate ??= new Ajv2020({ strictSchema: false, ownProperties: true, logger: false }).compile(schema)
-    if (validate(value)) return undefined
-    const error = validate.errors?.[0]
-    return { pointer: error?.instancePath ?? '', problem: error?.message ?? 'is invalid' }
+/** Nothing is built until it is first used, so a service pays only for the events that it handles. */
+export function defineShape(makeSchema: () => JsonSchema): Shape {
+  return new LazyShape(makeSchema)
+}
+
+class LazyShape implements Shape {
+  readonly #makeSchema: () => JsonSchema
+  #schema: JsonSchema | undefined
+  #read: Check | undefined
+  #write: Check | undefined
+
+  constructor(makeSchema: () => JsonSchema) {
+    this.#makeSchema = makeSchema
   }
-  return { schema, checkRead: check, checkWrite: check }
+
+  get schema(): JsonSchema {
+    this.#schema ??= this.#makeSchema()
+    return this.#schema
+  }
+
+  checkRead(value: unknown): Violation | undefined {
+    this.#read ??= compileCheck(this.schema)
+    return this.#read(value)
+  }
+
+  checkWrite(value: unknown): Violation | undefined {
+    this.#write ??= compileCheck(producerSchema(this.schema))
+    return this.#write(value)
+  }
 }

@@ -11,6 +11,7 @@ export class Problems {
   readonly #findings = { error: new Map<string, Finding>(), warning: new Map<string, Finding>() }
   readonly #places = new Set<string>()
   readonly #lenient: boolean
+  #tolerant = false
 
   constructor(lenient: boolean) {
     this.#lenient = lenient
@@ -41,11 +42,22 @@ export class Problems {
 
   /** A keyword that would be ignored, though it seems meant to apply. */
   doubt(at: Located, rule: string, message: string): undefined {
-    if (this.#lenient) return this.warn(at, rule, `${message} It is ignored.`)
+    if (this.#lenient || this.#tolerant) return this.warn(at, rule, `${message} It is ignored.`)
     return this.error(at, rule, `${message}\nTo ignore it instead, pass --lenient.`)
   }
 
-  add(severity: 'error' | 'warning', at: Located, rule: string, message: string): undefined {
+  /** Reads something that no type or validator depends on, so that its errors are only warnings. */
+  tolerating<Result>(read: () => Result): Result {
+    this.#tolerant = true
+    try {
+      return read()
+    } finally {
+      this.#tolerant = false
+    }
+  }
+
+  add(stated: 'error' | 'warning', at: Located, rule: string, message: string): undefined {
+    const severity = this.#tolerant ? 'warning' : stated
     const findings = this.#findings[severity]
     if (findings.size >= LIMITS.findings) return
     const place = at.place()

@@ -50,7 +50,8 @@ function candidates(message: Message, layers: Layers): Ladder {
   const own = fieldOf(layers, 'name')?.text || id
   const plain = own ?? place
   const payload = fieldOf(layers, 'payload')?.reference?.split('/').at(-1)
-  const hint = fieldOf(layers, 'title')?.text ?? (payload && stemOf(payload))
+  const stated = message.node.children().find(({ key }) => /^x-.*(event|message)-?(type|name)$/i.test(key))
+  const hint = stated?.text ?? fieldOf(layers, 'title')?.text ?? (payload && stemOf(payload))
   const ladder = [
     plain,
     id,

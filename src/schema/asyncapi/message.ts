@@ -4,7 +4,7 @@ import { isSchema } from '../../contract/subschemas.js'
 import { fixedText, isCloudEvent, ownHeaders } from '../cloud-events.js'
 import { checkSpelling, readKey, readMode } from '../extensions.js'
 import { DEFAULT_DIALECT, dialectOfFormat, nameOfFormat } from '../json-schema/formats.js'
-import type { SchemaReader } from '../json-schema/schema-reader.js'
+import { SchemaReader } from '../json-schema/schema-reader.js'
 import type { EventModel, LoadedSchema } from '../model.js'
 import type { Reading } from '../reading.js'
 import type { Node } from '../source/node.js'
@@ -93,7 +93,7 @@ export function readMessage(
       fixedText(headers, 'ce_type', definitions),
     topics: [...new Set(channels.map((channel) => channel.topic))] as [string, ...string[]],
     key: readKey(keyNode, payload, problems),
-    keySchema: kafkaKey && readKeySchema(kafkaKey, schemas, reading),
+    keySchema: kafkaKey && readKeySchema(kafkaKey, reading),
     contentType,
     mode: readMode(fieldOf(layers, 'x-compatibility'), problems),
     cloudEvent,
@@ -109,10 +109,15 @@ export function readMessage(
   }
 }
 
-function readKeySchema(key: Node, schemas: SchemaReader, reading: Reading): LoadedSchema | undefined {
+function readKeySchema(key: Node, reading: Reading): LoadedSchema | undefined {
   const foreign = foreignFormat([key.parent as Node], 'key', reading)
   if (!foreign && isSchema(reading.resolver.follow(key, 'warning')?.value)) {
-    return schemas.loaded(schemas.read(key, DEFAULT_DIALECT), [key])
+    // A reader of its own, so that a fault tolerated here is still an error in a payload that shares the schema.
+    const schemas = new SchemaReader(reading)
+    return reading.problems.tolerating(() => {
+      const root = schemas.read(key, DEFAULT_DIALECT)
+      return schemas.finish() ? schemas.loaded(root, [key]) : undefined
+    })
   }
   const message = `The Kafka key is ${foreign?.name ?? 'not a schema'}, so it is ignored. To name the key's field, use x-key.`
   return reading.problems.warn(key, 'invalid-document', message)

@@ -1,4 +1,4 @@
-import { type Definitions, withDefinitions } from '../../contract/definitions.js'
+import { withDefinitions } from '../../contract/definitions.js'
 import { isObject, type JsonSchema, type SchemaObject, splitPointer } from '../../contract/json.js'
 import { SUBSCHEMA_KEYWORDS } from '../../contract/subschemas.js'
 import { setField } from '../../contract/values.js'
@@ -53,10 +53,6 @@ export class SchemaReader {
     return this.#drained({ $ref: this.#define(node, dialect, false) })
   }
 
-  get definitions(): Definitions {
-    return this.#bodies
-  }
-
   /** `root` with its definitions. It was read from `written`, or merged from several, the strongest first. */
   loaded(root: JsonSchema, written: readonly [Node, ...Node[]]): LoadedSchema {
     const definitions = this.#bodies
@@ -72,8 +68,8 @@ export class SchemaReader {
     }
   }
 
-  /** Reports the faults that show only once every schema is read. */
-  finish(): void {
+  /** Reports the faults that show only once every schema is read. Gives false if a validator would never end. */
+  finish(): boolean {
     const { problems } = this.#reading
     const looping = findLoop(this.#bodies)
     if (looping !== undefined) {
@@ -85,6 +81,7 @@ export class SchemaReader {
       if ((this.#dynamicAnchors.get(anchor)?.size ?? 0) < 2) continue
       problems.error(written, 'invalid-schema', `${written.key} has several possible targets here. Name one with $ref.`)
     }
+    return looping === undefined
   }
 
   // A queue, not recursion, so that a long chain of references cannot overflow the stack.

@@ -1,0 +1,70 @@
+import { join } from 'node:path'
+import type { Finding, Loaded, LoadOptions } from '../../src/schema/model.js'
+import { defineCommand, type ExitCode } from '../command.js'
+import type { Context } from '../context.js'
+import { contractOf, contractOptions } from '../contract-options.js'
+import { formatOption } from '../formats/index.js'
+
+export const generate = defineCommand({
+  usage: 'generate [contract]',
+  summary: 'Write types, descriptors and typed clients',
+  examples: [
+    ['eventseal generate --out generated', 'Write generated/index.ts from schemas/'],
+    ['eventseal generate --out generated --check', 'Fail if it is out of date'],
+  ],
+  options: (yargs) =>
+    formatOption(contractOptions(yargs))
+      .option('out', { type: 'string', demandOption: true, requiresArg: true, describe: 'The folder to write to' })
+      .option('check', { type: 'boolean', describe: 'Write nothing, and exit 1 if the folder is out of date' })
+      .option('watch', { type: 'boolean', conflicts: 'check', describe: 'Generate again on every change' }),
+  async run(args, context) {
+    const { path, options } = contractOf(args, context)
+    const job = { path, options, out: context.resolve(args.out), checks: args.check ?? false }
+    if (!args.watch) return generateOnce(job, context)
+    const { watch } = await import('../../src/codegen/watch.js')
+    return watch((files) => generateOnce({ ...job, options: { ...options, files } }, context).catch(context.fail))
+  },
+})
+
+interface Job {
+  readonly path: string
+  readonly options: LoadOptions
+  readonly out: string
+  readonly checks: boolean
+}
+
+async function generateOnce({ path, options, out, checks }: Job, context: Context): Promise<ExitCode> {
+  const [{ loadContracts }, { generateFiles }, { staleFiles, writeFiles }] = await Promise.all([
+    import('../../src/schema/load.js'),
+    import('../../src/codegen/module.js'),
+    import('../../src/codegen/output.js'),
+  ])
+  const loaded = loadContracts(path, options)
+  const findings = [...loaded.warnings, ...(await exampleFindings(loaded))]
+  const files = generateFiles(loaded.contracts)
+  const count = loaded.contracts.reduce((sum, { events }) => sum + events.length, 0)
+  const events = `${count} event${count === 1 ? '' : 's'}`
+  const changed = checks ? staleFiles(out, files) : writeFiles(out, files)
+  if (changed.length === 0) return context.report(findings, `${context.display(out)} is up to date, with ${events}.`)
+  if (!checks) return context.report(findings, `Generated ${events} in ${context.display(out)}.`)
+  const stale = changed.map((name): Finding => {
+    const message =
+      'The generated code is missing or out of date. Run the same command without --check, and commit the result.'
+    return {
+      rule: 'stale-output',
+      severity: 'error',
+      event: null,
+      pointer: '',
+      file: join(out, name),
+      line: 1,
+      column: 1,
+      message,
+    }
+  })
+  return context.report([...findings, ...stale], `${context.display(out)} is out of date.`)
+}
+
+async function exampleFindings({ contracts }: Loaded): Promise<Finding[]> {
+  if (!contracts.some(({ events }) => events.some(({ examples }) => examples.length > 0))) return []
+  return (await import('../../src/schema/examples.js')).exampleWarnings(contracts)
+}
