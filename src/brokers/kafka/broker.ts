@@ -1,0 +1,86 @@
+import type { KafkaConfig } from 'kafkajs'
+import { systemEnvironment } from '../../runtime/environment.js'
+import type { Broker, Delivery } from '../broker.js'
+import { checkCounts } from '../options.js'
+import { merge } from '../reading/merge.js'
+import { parseAddresses } from './addresses.js'
+import { Cluster, type Leaders } from './cluster.js'
+import { Fetcher } from './fetcher.js'
+import { KafkaSubscription } from './group/subscription.js'
+import { edgeOffset, lag } from './offsets.js'
+import { Producer } from './producer.js'
+import { isRefusal } from './wire/errors.js'
+
+/** kafkajs's options. `retry` and `enforceRequestTimeout` have no effect: outages are waited out, and requests always time out. */
+export interface KafkaBrokerOptions extends KafkaConfig {
+  /** How long a dead or frozen consumer keeps its partitions. Default 6,000, the least that Kafka allows by default. */
+  sessionTimeoutMs?: number
+  /** Default 1,000,000, which is within Kafka's default. Keep it below your topics' `max.message.bytes`. */
+  maxMessageBytes?: number
+}
+
+function checkTopic(topic: string): string | undefined {
+  if (/^(?!\.\.?$)[\w.-]{1,249}$/.test(topic)) return undefined
+  return 'a Kafka topic\'s name is 1 to 249 ASCII letters, digits, ".", "_" and "-"'
+}
+
+async function* tail(
+  cluster: Cluster,
+  topic: string,
+  from: 'earliest' | 'latest',
+  signal: AbortSignal,
+): AsyncGenerator<readonly Delivery[]> {
+  const fetcher = new Fetcher(cluster)
+  try {
+    const leadersIfAny = (): Promise<Leaders> =>
+      cluster
+        .leaders(topic)
+        .catch((error) => (isRefusal(error, 'UNKNOWN_TOPIC_OR_PARTITION') ? [] : Promise.reject(error)))
+    let leaders = await leadersIfAny()
+    const isNew = leaders.length === 0
+    while (leaders.length === 0 && !signal.aborted) {
+      await systemEnvironment.sleep(250, signal)
+      leaders = await leadersIfAny()
+    }
+    const partitions = await Promise.all(
+      leaders.map(async (_, partition) => {
+        const offset = isNew ? 0 : await edgeOffset(cluster, { topic, partition }, from)
+        return (reading: AbortSignal) => fetcher.read({ topic, partition }, offset, reading, () => {})
+      }),
+    )
+    yield* merge(partitions, signal)
+  } finally {
+    cluster.close()
+  }
+}
+
+/**
+ * Apache Kafka 2.1 or later. A send waits for every in-sync replica, and keys go where Java's client would put them.
+ *
+ * @throws {EventsealError} `OPTION_INVALID` at once for a malformed option. It connects on first use.
+ */
+export function kafkaBroker(options: KafkaBrokerOptions): Broker {
+  const { sessionTimeoutMs = 6000, maxMessageBytes = 1_000_000, ...rest } = options
+  const { clientId = 'eventseal', connectionTimeout = 5000, requestTimeout = 15_000 } = rest
+  checkCounts('kafkaBroker', { sessionTimeoutMs, maxMessageBytes, connectionTimeout, requestTimeout })
+  if (typeof rest.brokers !== 'function') parseAddresses(rest.brokers)
+
+  const connect = (): Cluster => new Cluster({ ...rest, clientId, connectionTimeout, requestTimeout })
+  let cluster = connect()
+  let producer = new Producer(cluster, requestTimeout)
+
+  return {
+    maxMessageBytes,
+    checkTopic,
+    send: (messages) => producer.send(messages),
+    subscribe: (subscription) => new KafkaSubscription(connect(), subscription, sessionTimeoutMs),
+    tail: (topic, from, signal) => tail(connect(), topic, from, signal),
+    topics: () => cluster.topicNames(),
+    lag: (group, topics) => lag(cluster, group, topics),
+    async close() {
+      cluster.close()
+      cluster = connect()
+      producer = new Producer(cluster, requestTimeout)
+    },
+  }
+}
