@@ -169,6 +169,7 @@ export class Round<Tx> {
     const context = new Context(this.tx, attempt, [definition.id, source, id])
     this.#attempt.started.push(job)
     this.#attempt.inHandler = true
+    runtime.environment.observe?.({ consumer: definition.id, delivery, attempt })
     await traceHandler({ id, type, topic: delivery.topic }, delivery.headers, definition.id, () =>
       handler(event as ReceivedEvent, context),
     )

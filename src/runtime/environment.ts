@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import { setImmediate, setTimeout as wait } from 'node:timers/promises'
+import type { Delivery } from '../brokers/broker.js'
 
 export interface LoopOptions {
   readonly name: string
@@ -16,6 +17,11 @@ export interface Loop {
   stop(): Promise<void>
 }
 
+/** What the open transaction is doing: calling a handler, or moving a saga on. */
+export type Activity =
+  | { readonly consumer: string; readonly delivery: Delivery; readonly attempt: number }
+  | { readonly saga: string; readonly key: string; readonly happening: string }
+
 /** All that the runtime knows of time, chance and scheduling. The test kit supplies its own. */
 export interface Environment {
   /** Milliseconds since the epoch. */
@@ -26,6 +32,8 @@ export interface Environment {
   sleep(ms: number, signal?: AbortSignal): Promise<void>
   /** Runs a step again and again, one at a time, starting soon. */
   loop(options: LoopOptions): Loop
+  /** Called inside the transaction, which may yet roll back. */
+  observe?(activity: Activity): void
 }
 
 let stampedAt = 0
