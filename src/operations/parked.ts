@@ -6,6 +6,7 @@ import { retryingConflicts } from '../runtime/transaction.js'
 import type { Where } from '../stores/rows.js'
 import type { Store } from '../stores/store.js'
 import { held, type LaneRow, lanes } from '../stores/tables.js'
+import { distinct } from './distinct.js'
 
 export interface ParkedEvent {
   readonly id: string
@@ -44,17 +45,6 @@ export interface Parked {
 
 const DISCARD_BATCH = 1000
 
-/** The owners that belong to a service: its relay, and its consumers. Without a service, all. */
-export async function ownersOf<Tx>(store: Store<Tx>, service: string | undefined): Promise<string[]> {
-  const owners: string[] = []
-  for (;;) {
-    const where = { owner: { gt: owners.at(-1) ?? '' } }
-    const [next] = await store.rows().find(lanes, { where, orderBy: ['owner'], limit: 1 })
-    if (!next) return owners.filter((owner) => service === undefined || serviceOf(owner) === service)
-    owners.push(next.owner)
-  }
-}
-
 export function serviceOf(owner: string): string {
   return owner.split('/')[0] ?? owner
 }
@@ -85,9 +75,9 @@ export function parkedEvents<Tx>(
 ): Parked {
   const select = async ({ id, owner }: { id?: string; owner?: string }): Promise<Where<LaneRow>> => {
     // A service's own consumers may be named without it.
-    const owners = (await ownersOf(store, service)).filter(
-      (each) => !owner || [owner, `${service}/${owner}`].includes(each),
-    )
+    const owners = (await distinct(store.rows(), lanes, 'owner'))
+      .filter((each) => service === undefined || serviceOf(each) === service)
+      .filter((each) => !owner || [owner, `${service}/${owner}`].includes(each))
     return { owner: { in: owners }, due_at: null, ...(id === undefined ? {} : { id }) }
   }
   const chosen = (selection: ParkedSelection): Promise<Where<LaneRow>> => {

@@ -4,7 +4,8 @@ import { resolveTopics } from '../inbox/consumer.js'
 import { ALIVE_MS } from '../inbox/registry.js'
 import { groupBy } from '../runtime/group-by.js'
 import type { Store } from '../stores/store.js'
-import { handlers, held, lanes, outbox } from '../stores/tables.js'
+import { handlers, held, lanes, leases, outbox } from '../stores/tables.js'
+import { distinct } from './distinct.js'
 import { serviceOf } from './parked.js'
 
 interface HeldCounts {
@@ -67,6 +68,18 @@ async function lagOf(
   } catch (error) {
     return { lag: null, lagError: messageOf(error) }
   }
+}
+
+/** The services that have left any trace in a store. */
+export async function servicesIn<Tx>(store: Store<Tx>): Promise<string[]> {
+  const rows = store.rows()
+  const names = [
+    ...(await distinct(rows, outbox, 'source', { sent_at: null })),
+    ...(await distinct(rows, handlers, 'consumer')).map(serviceOf),
+    // A lease is named by its role, a space, and its service.
+    ...(await distinct(rows, leases, 'name')).flatMap((name) => name.split(' ').slice(-1)),
+  ]
+  return [...new Set(names)].sort()
 }
 
 /** Reads a service's state from its store and broker, so it works while the service is stuck or down. */

@@ -93,14 +93,12 @@ export function createService<Tx>(options: ServiceOptions<Tx>): Service<Tx> {
     publish: (tx, type, data, ...[settings]) =>
       writer.publish(tx, [{ ...settings, type, data }]).then(([id]) => id as string),
     publishAll: (tx, events) => writer.publish(tx, events as readonly AnyOutgoing[]),
-    drain: ({ timeoutMs = 30_000 } = {}) =>
-      drain(runtime, timeoutMs, async () =>
+    drain: (settings = {}) =>
+      drain(runtime, settings, async () =>
         workLeft(await serviceStatus(store, broker, name, environment.now()), consumerIds()),
       ),
-    status: async () => ({
-      ...(await serviceStatus(store, broker, name, environment.now())),
-      counts: { ...runtime.metrics.counts },
-    }),
+    status: () => serviceStatus(store, broker, name, environment.now()),
+    counts: runtime.metrics.counts,
     health: () => checkHealth(runtime, workers !== undefined, options.stalledAfterMs ?? 60_000),
     parked: parkedEvents(store, environment, {
       service: name,

@@ -51,12 +51,12 @@ export function workLeft({ outbox, consumers }: ServiceStatus, own: readonly str
 /** Waits until `look` finds nothing left. */
 export async function drain<Tx>(
   { name, environment }: Runtime<Tx>,
-  timeoutMs: number,
+  { timeoutMs = 30_000, signal }: { timeoutMs?: number; signal?: AbortSignal },
   look: () => Promise<string[]>,
 ): Promise<void> {
   const giveUpAt = environment.now() + timeoutMs
   // One look is not a snapshot: an event can move from a part not yet read to one already read.
-  for (let quietLooks = 0; quietLooks < 3; ) {
+  for (let quietLooks = 0; quietLooks < 3 && !signal?.aborted; ) {
     const lookedAt = environment.now()
     const left = await look()
     quietLooks = left.length === 0 ? quietLooks + 1 : 0
@@ -65,6 +65,6 @@ export async function drain<Tx>(
       throw new EventsealError('DRAIN_TIMEOUT', `${name} still has work after ${timeoutMs} ms: ${left.join('; ')}`)
     }
     // Counting a large backlog is dear, so look less often the longer a look takes.
-    await environment.sleep(Math.min(1000, 10 + 10 * (environment.now() - lookedAt)))
+    await environment.sleep(Math.min(1000, 10 + 10 * (environment.now() - lookedAt)), signal)
   }
 }

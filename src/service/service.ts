@@ -35,10 +35,13 @@ export interface Service<Tx> extends Publisher<Tx>, Subscriber<Tx> {
    * Waits until the outbox is empty and this service's consumers have applied or parked all that the broker has.
    *
    * @throws {EventsealError} `DRAIN_TIMEOUT` after `timeoutMs`, by default 30,000, saying what was left.
+   * `signal` ends the wait early, without an error.
    */
-  drain(options?: { timeoutMs?: number }): Promise<void>
-  /** The backlog, lag and parked counts of all the service's instances, and this instance's own counts. */
-  status(): Promise<ServiceStatus & { readonly counts: Counts }>
+  drain(options?: { timeoutMs?: number; signal?: AbortSignal }): Promise<void>
+  /** The backlog, lag and parked counts of all the service's instances. */
+  status(): Promise<ServiceStatus>
+  /** What this instance has done with events. */
+  readonly counts: Readonly<Counts>
   /** Red when the service is not running, or a part of it is failing or stuck. It never rejects. */
   health(): Promise<Health>
   readonly parked: Parked
