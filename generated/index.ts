@@ -251,14 +251,14 @@ export const PaymentRefunded = eventseal.defineEvent<PaymentRefunded, 'PaymentRe
   schemas,
 })
 
-const ordersEvents = {
+const ordersEvents: {
   /** A customer placed an order. */
-  orderCreated: OrderCreated,
+  orderCreated: typeof OrderCreated
   /** The payment for an order was received. */
-  orderPaid: OrderPaid,
+  orderPaid: typeof OrderPaid
   /** An order was cancelled, and will not be delivered. */
-  orderCancelled: OrderCancelled,
-}
+  orderCancelled: typeof OrderCancelled
+} = { orderCreated: OrderCreated, orderPaid: OrderPaid, orderCancelled: OrderCancelled }
 
 /** Publishes the events of Orders. */
 export const ordersProducer: eventseal.ProducerFactory<typeof ordersEvents> = eventseal.defineProducer(ordersEvents)
@@ -266,22 +266,31 @@ export const ordersProducer: eventseal.ProducerFactory<typeof ordersEvents> = ev
 /** Declares a consumer of the events of Orders. */
 export const ordersConsumer: eventseal.ConsumerFactory<typeof ordersEvents> = eventseal.defineConsumer(ordersEvents)
 
-const tripsEvents = {
+const tripsEvents: {
   /** A traveller asked for a trip. It is not yet approved. */
-  tripRequested: TripRequested,
+  tripRequested: typeof TripRequested
   /** A trip, or a change to it, was booked and paid for. */
-  tripApproved: TripApproved,
+  tripApproved: typeof TripApproved
   /** A requested trip could not be booked. Nothing is held or owed for it. */
-  tripRejected: TripRejected,
+  tripRejected: typeof TripRejected
   /** An approved trip was cancelled. */
-  tripCancelled: TripCancelled,
+  tripCancelled: typeof TripCancelled
   /** Seats on a flight were set aside for a trip. */
-  flightBooked: FlightBooked,
+  flightBooked: typeof FlightBooked
   /** A trip's booking was cancelled, and its seats are free again. */
-  flightCancelled: FlightCancelled,
+  flightCancelled: typeof FlightCancelled
   /** A traveller was charged for a trip. */
-  paymentCharged: PaymentCharged,
+  paymentCharged: typeof PaymentCharged
   /** A charge for a trip was given back. */
+  paymentRefunded: typeof PaymentRefunded
+} = {
+  tripRequested: TripRequested,
+  tripApproved: TripApproved,
+  tripRejected: TripRejected,
+  tripCancelled: TripCancelled,
+  flightBooked: FlightBooked,
+  flightCancelled: FlightCancelled,
+  paymentCharged: PaymentCharged,
   paymentRefunded: PaymentRefunded,
 }
 

@@ -64,16 +64,18 @@ class SectionWriter {
     const { contract, prefix, eventNames } = this.#section
     if (contract.events.length === 0) return []
     const methods = new Set<string>()
-    const entries = contract.events.map((event) => {
+    const [members, entries]: [string[], string[]] = [[], []]
+    for (const event of contract.events) {
       const method = freeName([camelCase(event.name), event.name], (name) => methods.has(name) || name === 'then')
       methods.add(method)
-      return `${commentOfEvent(event, '  ')}  ${propertyKey(method)}: ${eventNames.get(event.name)},\n`
-    })
+      members.push(`${commentOfEvent(event, '  ')}  ${propertyKey(method)}: typeof ${eventNames.get(event.name)}\n`)
+      entries.push(`${propertyKey(method)}: ${eventNames.get(event.name)}`)
+    }
     const events = `${prefix}Events`
     const client = (role: string, purpose: string): string =>
       `${docComment(`${purpose} the events of ${contract.title}.`)}export const ${prefix}${role}: eventseal.${role}Factory<typeof ${events}> = eventseal.define${role}(${events})\n`
     return [
-      `const ${events} = {\n${entries.join('')}}\n`,
+      `const ${events}: {\n${members.join('')}} = ${enclose(entries, '{}', '')}\n`,
       client('Producer', 'Publishes'),
       client('Consumer', 'Declares a consumer of'),
     ]

@@ -1,9 +1,10 @@
 import { type Definitions, nameOfReference, referencedNames } from '../contract/definitions.js'
 import { isObject, type JsonSchema } from '../contract/json.js'
+import { isAnnotation } from '../contract/producer-schema.js'
 import { mapSubschemas } from '../contract/subschemas.js'
 import { valueKey } from '../contract/values.js'
+import { addTo } from '../schema/groups.js'
 import { stemOf } from '../schema/json-schema/definition-names.js'
-import { ANNOTATIONS } from '../schema/json-schema/normalise.js'
 import type { Contract, EventModel, LoadedSchema } from '../schema/model.js'
 import { camelCase, freeName, identifier, pascalCase } from '../schema/names.js'
 
@@ -55,11 +56,10 @@ export function planModule(contracts: readonly Contract[]): Plan {
     const title = titleOf(contract)
     const eventNames = new Map<string, string>()
     const fresh = contract.events.filter((event) => {
-      const holders = eventHolders.get(event.name) ?? []
-      const same = holders.find((holder) => isSameEvent(holder.event, event))
+      const same = eventHolders.get(event.name)?.find((holder) => isSameEvent(holder.event, event))
       const name = same?.name ?? take(event.name, title + event.name)
       eventNames.set(event.name, name)
-      if (!same) eventHolders.set(event.name, [...holders, { event, name }])
+      if (!same) addTo(eventHolders, event.name, { event, name })
       return !same
     })
     return { contract, title, eventNames, fresh }
@@ -70,7 +70,7 @@ export function planModule(contracts: readonly Contract[]): Plan {
     const typeNames = new Map<string, string>()
     const hold = (definition: string, name: string): void => {
       typeNames.set(definition, name)
-      typeHolders.set(definition, [...(typeHolders.get(definition) ?? []), { definitions, name }])
+      addTo(typeHolders, definition, { definitions, name })
     }
     const merged = new Map(
       fresh.map((event) => [event, bareTarget(event.payload.root) === event.name ? event.name : undefined]),
@@ -126,7 +126,7 @@ function titleOf({ title }: Contract): string {
 /** The definition that a schema is nothing but a reference to. */
 export function bareTarget(schema: JsonSchema): string | undefined {
   if (!isObject(schema) || typeof schema.$ref !== 'string') return undefined
-  return Object.keys(schema).every((keyword) => keyword === '$ref' || ANNOTATIONS.has(keyword))
+  return Object.keys(schema).every((keyword) => keyword === '$ref' || isAnnotation(keyword))
     ? nameOfReference(schema.$ref)
     : undefined
 }
@@ -135,7 +135,7 @@ export function bareTarget(schema: JsonSchema): string | undefined {
 export function forValidation(schema: JsonSchema, nameOf: (definition: string) => string): JsonSchema {
   if (!isObject(schema)) return schema
   const essential: Record<string, unknown> = {}
-  for (const keyword of Object.keys(schema)) if (!ANNOTATIONS.has(keyword)) essential[keyword] = schema[keyword]
+  for (const keyword of Object.keys(schema)) if (!isAnnotation(keyword)) essential[keyword] = schema[keyword]
   if (typeof schema.$ref === 'string') essential.$ref = `#/$defs/${nameOf(nameOfReference(schema.$ref))}`
   return mapSubschemas(essential, (subschema) => forValidation(subschema, nameOf))
 }

@@ -1,5 +1,6 @@
 import { conjuncts, type Definitions, nameOfReference } from '../contract/definitions.js'
 import { isObject, type JsonSchema, type SchemaObject } from '../contract/json.js'
+import { declaredNames, possibleParts } from '../contract/schema-parts.js'
 import { docComment, propertyKey, quote } from './syntax.js'
 import { ANYTHING, arrayOf, atom, intersection, literalType, NOTHING, type Type, union } from './type-algebra.js'
 
@@ -21,6 +22,7 @@ const INDEX = '[key: string]'
 export class TypeWriter {
   readonly #definitions: Definitions
   readonly #nameOf: (definition: string) => string
+  readonly #declaring = new Map<JsonSchema, boolean>()
 
   constructor(definitions: Definitions, nameOf: (definition: string) => string) {
     this.#definitions = definitions
@@ -78,8 +80,6 @@ export class TypeWriter {
     return this.#declaring.get(schema) as boolean
   }
 
-  readonly #declaring = new Map<JsonSchema, boolean>()
-
   /** What the schema's own keywords say, apart from its references and combinations. */
   #own(schema: SchemaObject, indent: string, around: Around): Type {
     const values = 'const' in schema ? [schema.const] : (schema.enum as unknown[] | undefined)
@@ -87,7 +87,10 @@ export class TypeWriter {
       const fitting = values.filter((value) => around.kinds?.includes(kindOf(value)) ?? true)
       return union(fitting.map(literalType), indent)
     }
-    const shaped = [...(describesObject(schema) ? ['object'] : []), ...(describesArray(schema) ? ['array'] : [])]
+    const shaped = [
+      ...(describesObject(schema) || this.#conditionalNames(schema).length > 0 ? ['object'] : []),
+      ...(describesArray(schema) ? ['array'] : []),
+    ]
     const suggested = (schema['x-extensible-enum'] ?? []) as unknown[]
     if (schema.type === undefined && shaped.length === 0 && suggested.length === 0) return ANYTHING
     // With no `type` at all, `properties` also lets a string or a number through, which is never what its author means.
@@ -108,13 +111,12 @@ export class TypeWriter {
     const properties = (schema.properties ?? {}) as Record<string, JsonSchema>
     const types: Type[] = []
     const member = (name: string, field: JsonSchema): string => {
-      const type = this.#type(field, inner, ALONE)
-      types.push(type)
       // TypeScript sees `constructor` and `toString` on every object, so an absent one must not look mistyped.
-      const inherited =
-        !required.has(name) && name in Object.prototype && type !== ANYTHING ? ` | Object[${quote(name)}]` : ''
+      const inherited = !required.has(name) && name in Object.prototype ? [atom(`Object[${quote(name)}]`)] : []
+      const type = union([this.#type(field, inner, ALONE), ...inherited], inner)
+      types.push(type)
       const gap = type.text.startsWith('\n') ? '' : ' '
-      return `${commentOf(field, inner)}${inner}${propertyKey(name)}${required.has(name) ? '' : '?'}:${gap}${type.text}${inherited}\n`
+      return `${commentOf(field, inner)}${inner}${propertyKey(name)}${required.has(name) ? '' : '?'}:${gap}${type.text}\n`
     }
     const members = Object.keys(properties).map((name) => member(name, properties[name] as JsonSchema))
     for (const name of new Set([...required, ...this.#conditionalNames(schema)])) {
@@ -153,21 +155,12 @@ export class TypeWriter {
   }
 
   /** Fields that are declared only under a condition. Where it does not hold, they may be anything. */
-  #conditionalNames(schema: SchemaObject, seen = new Set<unknown>()): string[] {
-    if (!(schema.if || schema.dependentSchemas || schema.dependentRequired) && seen.size === 0) return []
-    const { dependentSchemas = {}, dependentRequired = {} } = schema as Record<string, SchemaObject>
-    const inside = seen.size === 0 ? [] : [schema.anyOf, schema.oneOf]
-    seen.add(schema)
-    const guarded = [schema.if, schema.then, schema.else, Object.values(dependentSchemas), ...inside]
-      .flat()
-      .filter(isObject)
-    return [
-      ...Object.keys(dependentSchemas),
-      ...(Object.entries(dependentRequired).flat(2) as string[]),
-      ...guarded
-        .flatMap((part) => conjuncts(part, this.#definitions))
-        .flatMap((part) => (seen.has(part) ? [] : [...ownFields(part), ...this.#conditionalNames(part, seen)])),
-    ]
+  #conditionalNames(schema: SchemaObject): string[] {
+    if (!('if' in schema || schema.dependentSchemas)) return []
+    const { if: guard, then, else: otherwise, dependentSchemas } = schema
+    return possibleParts({ $defs: this.#definitions }, [
+      { if: guard, then, else: otherwise, dependentSchemas },
+    ]).flatMap(declaredNames)
   }
 
   #array(schema: SchemaObject, indent: string): Type {
@@ -184,22 +177,11 @@ export class TypeWriter {
   }
 }
 
-function ownFields(schema: SchemaObject): string[] {
-  return [...Object.keys(schema.properties ?? {}), ...((schema.required ?? []) as string[])]
-}
-
 function hasOwnFields(schema: SchemaObject): boolean {
-  return (schema.properties !== undefined || schema.required !== undefined) && ownFields(schema).length > 0
+  return (schema.properties !== undefined || schema.required !== undefined) && declaredNames(schema).length > 0
 }
 
-const OBJECT_KEYWORDS = [
-  'properties',
-  'required',
-  'additionalProperties',
-  'patternProperties',
-  'dependentSchemas',
-  'dependentRequired',
-]
+const OBJECT_KEYWORDS = ['properties', 'required', 'additionalProperties', 'patternProperties', 'dependentSchemas']
 
 function describesObject(schema: SchemaObject): boolean {
   return OBJECT_KEYWORDS.some((keyword) => keyword in schema)

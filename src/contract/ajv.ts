@@ -1,6 +1,8 @@
 import { _, Ajv2020, type CodeKeywordDefinition, Name, type ValidateFunction } from 'ajv/dist/2020.js'
+import { callRef } from 'ajv/dist/vocabularies/core/ref.js'
 import { fullFormats } from 'ajv-formats/dist/formats.js'
-import type { JsonSchema } from './json.js'
+import { isObject, type JsonSchema } from './json.js'
+import { refTarget } from './schema-parts.js'
 import { forEachSubschema } from './subschemas.js'
 import { compilePattern, isMultipleOf, valueKey } from './values.js'
 
@@ -44,9 +46,34 @@ export function compileSchema(schema: JsonSchema, options: CompileOptions = {}):
     },
   })
   for (const definition of REPLACED) ajv.removeKeyword(definition.keyword as string).addKeyword(definition)
-  if (usesUnevaluated(schema)) guardEvaluatedNames(ajv)
-  else ajv.opts.unevaluated = false
+  if (usesUnevaluated(schema)) {
+    guardEvaluatedNames(ajv)
+  } else {
+    ajv.opts.unevaluated = false
+    if (isObject(schema) && Object.keys(schema.$defs ?? {}).length > MAX_EAGER_DEFINITIONS) deferReferences(ajv, schema)
+  }
   return ajv.compile(schema)
+}
+
+const MAX_EAGER_DEFINITIONS = 64
+
+/** ajv compiles a `$ref` inside the schema that holds it, which overflows the stack on a large graph of definitions. */
+function deferReferences(ajv: Ajv2020, root: JsonSchema): void {
+  const slots = new Map<string, { validate: (value: unknown, context: never) => unknown }>()
+  ajv.removeKeyword('$ref').addKeyword({
+    keyword: '$ref',
+    before: 'type',
+    code(context) {
+      const slot = slots.get(context.schema) ?? {
+        validate(value: unknown, where: never): unknown {
+          slot.validate = ajv.compile(refTarget(root, context.schema) ?? false)
+          return slot.validate(value, where)
+        },
+      }
+      slots.set(context.schema, slot)
+      callRef(context, _`${context.gen.scopeValue('wrapper', { ref: slot })}.validate`)
+    },
+  })
 }
 
 function usesUnevaluated(schema: JsonSchema): boolean {

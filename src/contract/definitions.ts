@@ -1,4 +1,5 @@
-import { isObject, type JsonSchema } from './json.js'
+import { isObject, type JsonSchema, type SchemaObject } from './json.js'
+import { certainParts } from './schema-parts.js'
 import { forEachSubschema } from './subschemas.js'
 
 /** Shared schemas by name. Canonical schemas refer to them as `#/$defs/<Name>`. */
@@ -37,11 +38,6 @@ export function withDefinitions(root: JsonSchema, definitions: Definitions): Jso
 }
 
 /** The schemas that all apply to a value that `schema` describes: itself, what it refers to and its `allOf`. */
-export function conjuncts(schema: JsonSchema | undefined, definitions: Definitions): Record<string, unknown>[] {
-  const found = new Set(isObject(schema) ? [schema] : [])
-  for (const { $ref, allOf } of found) {
-    const target = typeof $ref === 'string' ? definitions[nameOfReference($ref)] : undefined
-    for (const part of [target, allOf].flat()) if (isObject(part)) found.add(part)
-  }
-  return [...found]
+export function conjuncts(schema: JsonSchema | undefined, definitions: Definitions): SchemaObject[] {
+  return certainParts({ $defs: definitions }, [schema])
 }

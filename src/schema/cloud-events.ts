@@ -1,11 +1,11 @@
 import { conjuncts, type Definitions, nameOfReference } from '../contract/definitions.js'
 import { isRuntimeHeader } from '../contract/envelope.js'
 import { isObject, type JsonSchema, type SchemaObject } from '../contract/json.js'
+import { declaredNames, propertySchema } from '../contract/schema-parts.js'
+import { isSchema } from '../contract/subschemas.js'
 
 function fieldSchemas(schema: JsonSchema | undefined, name: string, definitions: Definitions): JsonSchema[] {
-  return conjuncts(schema, definitions).flatMap(({ properties }) =>
-    isObject(properties) && Object.hasOwn(properties, name) ? [properties[name] as JsonSchema] : [],
-  )
+  return conjuncts(schema, definitions).flatMap((part): JsonSchema[] => [propertySchema(part, name)].filter(isSchema))
 }
 
 /** Whether a payload schema describes a whole CloudEvent, and not only its `data`. */
@@ -23,10 +23,7 @@ export function fixedText(schema: JsonSchema | undefined, name: string, definiti
 
 /** A header schema without the headers that the runtime fills in, which neither a producer nor a handler deals with. */
 export function ownHeaders(headers: JsonSchema, definitions: Definitions, seen: readonly unknown[] = []): JsonSchema {
-  const names = conjuncts(headers, definitions).flatMap((part) => [
-    ...Object.keys(part.properties ?? {}),
-    ...((part.required ?? []) as string[]),
-  ])
+  const names = conjuncts(headers, definitions).flatMap(declaredNames)
   if (!isObject(headers) || seen.includes(headers) || names.every(isOwn)) return headers
   const { $ref, ...own }: SchemaObject = headers
   const strip = (part: JsonSchema): JsonSchema => ownHeaders(part, definitions, [...seen, headers])

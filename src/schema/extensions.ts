@@ -1,6 +1,12 @@
 import { closest } from '../contract/closest.js'
-import { conjuncts, type Definitions } from '../contract/definitions.js'
-import { isObject, type JsonSchema, splitPointer } from '../contract/json.js'
+import { isObject, splitPointer } from '../contract/json.js'
+import {
+  certainParts,
+  declaredNames,
+  fieldSchemas,
+  invitesOtherFields,
+  possibleParts,
+} from '../contract/schema-parts.js'
 import { type LoadedSchema, MODES, type Mode } from './model.js'
 import type { Problems } from './problems.js'
 import type { Node } from './source/node.js'
@@ -20,40 +26,26 @@ export function readKey(node: Node | undefined, payload: LoadedSchema, problems:
     const example = pointer?.replace(/^.*#\/?/, '').replaceAll('.', '/') || 'orderId'
     return problems.error(node, 'invalid-key', `x-key must be a JSON pointer into the payload, such as /${example}.`)
   }
+  const root = { $defs: payload.definitions }
   let schemas = [payload.root]
   for (const name of splitPointer(pointer)) {
-    const fields = schemas.flatMap((schema) => declaredFields(schema, payload.definitions))
-    schemas = fields.filter(([field]) => field === name).map(([, schema]) => schema)
-    if (fields.length === 0) return pointer
-    if (schemas.length > 0) continue
-    const meant = closest(
-      name,
-      fields.map(([field]) => field),
-    )
-    const hint = meant === undefined ? '' : ` Did you mean "${meant}"?`
-    return problems.error(node, 'invalid-key', `x-key points at "${name}", which the payload does not declare.${hint}`)
+    const holders = possibleParts(root, schemas)
+    const declared = holders.flatMap(declaredNames)
+    if (declared.length === 0 || (!declared.includes(name) && holders.some(invitesOtherFields))) return pointer
+    if (!declared.includes(name)) {
+      const meant = closest(name, declared)
+      const hint = meant === undefined ? '' : ` Did you mean "${meant}"?`
+      return problems.error(
+        node,
+        'invalid-key',
+        `x-key points at "${name}", which the payload does not declare.${hint}`,
+      )
+    }
+    schemas = holders.flatMap((holder) => fieldSchemas(holder, name))
   }
-  const parts = schemas.flatMap((schema) => conjuncts(schema, payload.definitions))
+  const parts = certainParts(root, schemas)
   if (!parts.some(({ type }) => type === 'object' || type === 'array')) return pointer
   return problems.error(node, 'invalid-key', `x-key points at an object or a list. A key must be a string or a number.`)
-}
-
-/** Each field that some part or branch of a schema declares, once for each declaration. */
-function declaredFields(
-  schema: JsonSchema,
-  definitions: Definitions,
-  seen = new Set<unknown>(),
-): [string, JsonSchema][] {
-  return conjuncts(schema, definitions).flatMap((part) => {
-    if (seen.has(part)) return []
-    seen.add(part)
-    const branches = [part.anyOf, part.oneOf, part.then, part.else].flat().filter(isObject)
-    return [
-      ...Object.entries((part.properties ?? {}) as Record<string, JsonSchema>),
-      ...((part.required ?? []) as string[]).map((name): [string, JsonSchema] => [name, true]),
-      ...branches.flatMap((branch) => declaredFields(branch, definitions, seen)),
-    ]
-  })
 }
 
 /**

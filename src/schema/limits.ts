@@ -5,6 +5,8 @@ export const LIMITS = {
   nesting: 256,
   /** The values that the aliases and merge keys of one file may stand for. */
   aliasedValues: 2_000_000,
+  /** `$ref`s that are followed one after another, with no field or item in between. */
+  referenceDepth: 64,
   /** Levels of folders, which also ends a loop of links. */
   folderDepth: 32,
   /** The most findings of each severity that one load reports. */

@@ -56,10 +56,14 @@ export class Problems {
     }
   }
 
+  hasRoom(severity: 'error' | 'warning'): boolean {
+    return this.#findings[severity].size < LIMITS.findings
+  }
+
   add(stated: 'error' | 'warning', at: Located, rule: string, message: string): undefined {
     const severity = this.#tolerant ? 'warning' : stated
     const findings = this.#findings[severity]
-    if (findings.size >= LIMITS.findings) return
+    if (!this.hasRoom(severity)) return
     const place = at.place()
     const key = `${rule} ${place.file}:${place.line}:${place.column}`
     if (severity === 'warning' && this.#places.has(key)) return

@@ -1,5 +1,6 @@
 import type { JsonSchema } from '../../contract/json.js'
 import { valueKey } from '../../contract/values.js'
+import { addTo } from '../groups.js'
 import { DEFAULT_DIALECT } from '../json-schema/formats.js'
 import type { SchemaReader } from '../json-schema/schema-reader.js'
 import type { LoadedSchema } from '../model.js'
@@ -23,7 +24,7 @@ export function readParameters(
   for (const { topic, parameters } of topics) {
     for (const name of new Set(topic.match(/(?<=\{)[^{}]+(?=\})/g))) {
       const written = reading.resolver.follow(reading.resolver.follow(parameters)?.get(name))
-      found.set(name, [...(found.get(name) ?? []), readParameter(written, schemas, reading)])
+      addTo(found, name, readParameter(written, schemas, reading))
     }
   }
   if (found.size === 0) return undefined

@@ -1,4 +1,5 @@
 import { isObject, type SchemaObject } from '../../contract/json.js'
+import { addTo } from '../groups.js'
 import type { Node } from '../source/node.js'
 import type { Resolver } from '../source/resolver.js'
 
@@ -9,6 +10,8 @@ export interface Family {
   readonly unlisted: readonly Node[]
   /** The values of the schemas that extend the parent on the way to a member. They take its own fields, not its choice. */
   readonly heirs: ReadonlySet<unknown>
+  /** The discriminator's values for each member that its `mapping` names, by the member's value or its key. */
+  readonly mapping: ReadonlyMap<unknown, string[]>
 }
 
 /** Reads inheritance as OpenAPI and AsyncAPI write it: a parent with a `discriminator`, and children that `allOf` it. */
@@ -32,12 +35,10 @@ export class Inheritance {
   pin(parent: Node, member: Node): SchemaObject {
     const field = tagOf(parent)
     if (field === undefined) return {}
-    const mapping = parent.get('discriminator')?.get('mapping')?.children() ?? []
-    const mapped = mapping
-      .filter((entry) => entry.value === member.key || this.#resolver.target(entry, 'quiet')?.value === member.value)
-      .map((entry) => entry.key)
+    const mapping = this.familyOf(parent)?.mapping ?? new Map<unknown, string[]>()
+    const mapped = [...(mapping.get(member.value) ?? []), ...(mapping.get(member.key) ?? [])]
     const inherits = member === parent || this.familyOf(parent)?.heirs.has(member.value)
-    if (mapped.length === 0 && (!(inherits || mapping.length > 0) || this.#restricts(member, field, parent))) return {}
+    if (mapped.length === 0 && (!(inherits || mapping.size > 0) || this.#restricts(member, field, parent))) return {}
     const stated = member.get('x-discriminator-value')?.text
     const names = stated ? [stated] : [member.key.split('.').at(-1), member.key || member.get('title')?.text]
     const values = mapped.length > 0 ? mapped : [...new Set(names.filter(Boolean))]
@@ -62,7 +63,15 @@ export class Inheritance {
     }
     for (const member of members) inherits(member)
     if (heirs.size === 0 && (!listed || tagOf(parent) === undefined)) return undefined
-    return { keyword, unlisted: listed ? [] : members, heirs }
+    const mapping = new Map<unknown, string[]>()
+    for (const entry of parent.get('discriminator')?.get('mapping')?.children() ?? []) {
+      addTo(
+        mapping,
+        this.#resolver.follow(this.#resolver.target(entry, 'quiet'), 'quiet')?.value ?? entry.value,
+        entry.key,
+      )
+    }
+    return { keyword, unlisted: listed ? [] : members, heirs, mapping }
   }
 
   #descendants(parent: Node): Node[] {
@@ -72,12 +81,8 @@ export class Inheritance {
     if (!children) {
       children = new Map()
       for (const sibling of container.children()) {
-        for (const base of this.#bases(this.#resolver.follow(sibling, 'quiet') ?? sibling)) {
-          children.set(base.value, [
-            ...(children.get(base.value) ?? []),
-            this.#resolver.follow(sibling, 'quiet') ?? sibling,
-          ])
-        }
+        const child = this.#resolver.follow(sibling, 'quiet') ?? sibling
+        for (const base of this.#bases(child)) addTo(children, base.value, child)
       }
       this.#children.set(container.value, children)
     }

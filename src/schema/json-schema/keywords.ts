@@ -88,6 +88,10 @@ export function checkKeywords(node: Node, dialect: Dialect, problems: Problems):
       faulty.push(keyword)
     } else if (keyword === 'type') {
       if (!TYPES.includes(value as string) && !checkType(node.at(keyword) as Node, problems)) faulty.push(keyword)
+    } else if (keyword === 'enum' || keyword === 'const') {
+      if (schema.type === 'string') checkQuoted(node, keyword, problems)
+    } else if (keyword === '$schema' && /json-schema\.org\/draft-0[0-3]/.test(String(value))) {
+      problems.error(node.at(keyword) as Node, 'wrong-dialect', 'eventseal reads JSON Schema from draft-04 on.')
     } else if (keyword === 'pattern') {
       checkPattern(value as string, node.at(keyword) as Node, problems)
     } else if (keyword === 'patternProperties') {
@@ -122,21 +126,25 @@ function checkUnknown(node: Node, dialect: Dialect, problems: Problems): void {
     return
   }
   const meant = meantBy(keyword)
-  if (meant !== undefined) {
-    problems.doubt(node, 'misspelt-keyword', `"${keyword}" is not a keyword. Did you mean "${meant}"?`)
-  } else if (looksLikeSchema(node.value)) {
+  const slip = `"${keyword}" is not a keyword. Did you mean "${meant}"?`
+  const isField = looksLikeSchema(node.value) && !SUBSCHEMA_KEYWORDS.has(meant ?? '')
+  if (isField) {
     const message = `"${keyword}" is not a keyword, so the schema under it is ignored. A field belongs under "properties".`
     problems.warn(node, 'unknown-keyword', message)
+  } else if (meant !== undefined && (SYNONYMS.has(keyword) || EXPECTATIONS.get(meant)?.(node.value))) {
+    problems.warn(node, 'unknown-keyword', `${slip} It is ignored.`)
+  } else if (meant !== undefined) {
+    problems.doubt(node, 'misspelt-keyword', slip)
   }
 }
 
-const SLIPS = new Map(Object.entries({ min: 'minimum', max: 'maximum', regex: 'pattern', property: 'properties' }))
+const SYNONYMS = new Map(Object.entries({ min: 'minimum', max: 'maximum', regex: 'pattern', fields: 'properties' }))
 const SPELLINGS = [...ALL_KEYWORDS].filter((keyword) => keyword.length > 2)
-const guesses = new Map<string, string | undefined>()
+const guesses = new Map<string, string | undefined>([['property', 'properties']])
 
 function meantBy(word: string): string | undefined {
   if (HARMLESS.has(word)) return undefined
-  if (!guesses.has(word)) guesses.set(word, SLIPS.get(word) ?? closest(word, SPELLINGS))
+  if (!guesses.has(word)) guesses.set(word, SYNONYMS.get(word) ?? closest(word, SPELLINGS))
   return guesses.get(word)
 }
 
@@ -158,14 +166,33 @@ function checkType(node: Node, problems: Problems): boolean {
 }
 
 function checkPattern(pattern: string, at: Node, problems: Problems): void {
-  try {
-    compilePattern(pattern)
-  } catch (error) {
-    const cause = messageOf(error).split(': ').at(-1)?.toLowerCase()
+  const refuse = (cause: string): undefined =>
     problems.error(
       at,
       'invalid-pattern',
-      `The pattern ${JSON.stringify(pattern)} is not a regular expression: ${cause}.`,
+      `The pattern ${JSON.stringify(pattern)} is not a valid regular expression: ${cause}.`,
     )
+  try {
+    if (compilePattern(pattern).unicode) return
+    // Without the u flag, JavaScript takes these for plain letters, and would quietly match something else.
+    const foreign = pattern
+      .match(/\\u\{|\\.|\[:[a-z]+:\]/g)
+      ?.find((token) => /^\\([AEGHPQRXZaehpz]|u\{)|^\[/.test(token))
+    if (foreign)
+      refuse(
+        `JavaScript cannot read its ${foreign} as other languages do. Use ECMAScript syntax, with no needless escape`,
+      )
+  } catch (error) {
+    refuse(messageOf(error).split(': ').at(-1)?.toLowerCase() ?? '')
   }
+}
+
+/** YAML reads an unquoted 1.0 or true as a number or a boolean, which a string can never equal. */
+function checkQuoted(schema: Node, keyword: string, problems: Problems): void {
+  const written = schema.at(keyword) as Node
+  const unquoted = (keyword === 'enum' ? written.children() : [written]).find(({ value }) =>
+    /^(number|boolean)$/.test(typeof value),
+  )
+  if (unquoted)
+    problems.warn(unquoted, 'impossible-value', 'The type is string, so this value can never occur. Put it in quotes.')
 }

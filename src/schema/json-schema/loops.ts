@@ -1,25 +1,30 @@
-import { nameOfReference } from '../../contract/definitions.js'
-import { isObject, type JsonSchema } from '../../contract/json.js'
+import { type Definitions, nameOfReference } from '../../contract/definitions.js'
+import { isObject } from '../../contract/json.js'
+import { LIMITS } from '../limits.js'
 
-/** A definition that applies itself to the very same value, on which a validator would never finish. */
-export function findLoop(definitions: Readonly<Record<string, JsonSchema>>): string | undefined {
-  const state = new Map<string, 'open' | 'done'>()
-  for (const start of Object.keys(definitions)) {
-    const stack = [start]
-    for (let name = stack.at(-1); name !== undefined; name = stack.at(-1)) {
-      if (state.has(name)) {
-        state.set(name, 'done')
-        stack.pop()
-        continue
-      }
-      state.set(name, 'open')
-      for (const next of appliedInPlace(definitions[name])) {
-        if (state.get(next) === 'open') return next
-        if (!state.has(next)) stack.push(next)
-      }
+/**
+ * A definition that applies others to the very same value without end, so that a validator would never finish, or
+ * past the limit.
+ */
+export function findLoop(definitions: Definitions): { name: string; isEndless: boolean } | undefined {
+  const depths = new Map<string, number>()
+  const path: string[] = []
+  let fault: { name: string; isEndless: boolean } | undefined
+  const depthOf = (name: string): number => {
+    if (path.includes(name)) fault ??= { name, isEndless: true }
+    if (path.length + (depths.get(name) ?? 0) > LIMITS.referenceDepth) fault ??= { name, isEndless: false }
+    if (!fault && !depths.has(name)) {
+      path.push(name)
+      depths.set(
+        name,
+        appliedInPlace(definitions[name]).reduce((most, next) => Math.max(most, depthOf(next) + 1), 0),
+      )
+      path.pop()
     }
+    return depths.get(name) ?? 0
   }
-  return undefined
+  Object.keys(definitions).forEach(depthOf)
+  return fault
 }
 
 function appliedInPlace(schema: unknown): string[] {

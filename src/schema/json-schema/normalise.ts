@@ -1,12 +1,6 @@
 import { isObject, type SchemaObject } from '../../contract/json.js'
+import { isAnnotation } from '../../contract/producer-schema.js'
 import { type Dialect, KEYWORDS, upgradeNode } from '../dialect.js'
-
-/** Keywords that say nothing about which values are valid. */
-export const ANNOTATIONS: ReadonlySet<string> = new Set(
-  'title description $comment default examples deprecated readOnly writeOnly contentEncoding contentMediaType'.split(
-    ' ',
-  ),
-)
 
 const DROPPED = /^(\$(?!comment$).*|definitions|contentSchema)$/
 const KEPT = new Set([...KEYWORDS['2020-12']].filter((keyword) => !DROPPED.test(keyword))).add('x-extensible-enum')
@@ -54,7 +48,7 @@ export function orNull(schema: SchemaObject): SchemaObject {
   if (!['$ref', 'allOf', 'anyOf', 'oneOf', 'const', 'not', 'if'].some((keyword) => keyword in schema)) return schema
   const entries = Object.entries(schema)
   return {
-    ...Object.fromEntries(entries.filter(([keyword]) => ANNOTATIONS.has(keyword))),
-    anyOf: [Object.fromEntries(entries.filter(([keyword]) => !ANNOTATIONS.has(keyword))), { type: 'null' }],
+    ...Object.fromEntries(entries.filter(([keyword]) => isAnnotation(keyword))),
+    anyOf: [Object.fromEntries(entries.filter(([keyword]) => !isAnnotation(keyword))), { type: 'null' }],
   }
 }

@@ -4,6 +4,7 @@ import { isObject, type Json } from '../../contract/json.js'
 import { readParameters } from '../asyncapi/parameters.js'
 import { fixedText, isCloudEvent } from '../cloud-events.js'
 import { checkSpelling, readKey, readMode } from '../extensions.js'
+import { addTo } from '../groups.js'
 import type { Contract, EventModel } from '../model.js'
 import { identifier, pascalCase } from '../names.js'
 import type { Reading } from '../reading.js'
@@ -49,10 +50,7 @@ function nameFiles(path: string, roots: readonly Node[], { problems }: Reading):
     fromPath,
   ]) {
     const wanted = new Map<string, Node[]>()
-    for (const root of unnamed) {
-      const name = identifier(source(root), 'Event')
-      wanted.set(name, [...(wanted.get(name) ?? []), root])
-    }
+    for (const root of unnamed) addTo(wanted, identifier(source(root), 'Event'), root)
     unnamed = [...wanted].flatMap(([name, rivals]) => {
       if (rivals.length > 1 || named.has(name)) return rivals
       named.set(name, rivals[0] as Node)

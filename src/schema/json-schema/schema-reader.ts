@@ -3,6 +3,7 @@ import { isObject, type JsonSchema, type SchemaObject, splitPointer } from '../.
 import { SUBSCHEMA_KEYWORDS } from '../../contract/subschemas.js'
 import { setField } from '../../contract/values.js'
 import { type Dialect, dialectOf } from '../dialect.js'
+import { LIMITS } from '../limits.js'
 import type { LoadedSchema, Place } from '../model.js'
 import { freeName } from '../names.js'
 import type { Reading } from '../reading.js'
@@ -72,9 +73,12 @@ export class SchemaReader {
   finish(): boolean {
     const { problems } = this.#reading
     const looping = findLoop(this.#bodies)
-    if (looping !== undefined) {
-      const message = `${looping} is defined as itself, with no field or item in between, so no value can be checked against it.`
-      problems.error(this.#definitions.get(looping)?.node as Node, 'circular-ref', message)
+    if (looping) {
+      const [rule, fault] = looping.isEndless
+        ? ['circular-ref', 'is defined as itself']
+        : ['limit-exceeded', `is in a chain of $refs past the limit of ${LIMITS.referenceDepth}`]
+      const message = `${looping.name} ${fault}, with no field or item in between, so no value can be checked against it.`
+      problems.error(this.#definitions.get(looping.name)?.node as Node, rule, message)
     }
     for (const written of this.#dynamicReferences) {
       const anchor = written.key === '$recursiveRef' ? true : String(written.value).split('#')[1]

@@ -1,13 +1,15 @@
 import { dirname, join, resolve } from 'node:path'
 import { closest } from '../../contract/closest.js'
-import { isObject, splitPointer } from '../../contract/json.js'
+import { splitPointer } from '../../contract/json.js'
+import { LIMITS } from '../limits.js'
 import type { Problems } from '../problems.js'
 import { forEachMapping, type Node } from './node.js'
+import { absoluteUri, type Descent, decode, descend, idOf, isUri, scopesOf, split } from './references.js'
 import type { Severity, Sources } from './sources.js'
 
 interface Failure {
   readonly rule: string
-  readonly message: string
+  readonly message: () => string
 }
 
 /** Follows `$ref`s through local files. It has no way to reach the network. */
@@ -18,6 +20,9 @@ export class Resolver {
   readonly #neighbours: () => readonly Node[]
   readonly #isFile = new Map<string, boolean>()
   readonly #labels = new Map<Node, Map<string, Node>>()
+  readonly #targets = new Map<unknown, Node>()
+  /** The `$ref`s that the pointer being followed is passing through. */
+  readonly #passing = new Set<unknown>()
   #byUri: Map<string, Node> | undefined
 
   /** A `$ref` to the `$id` of one of `neighbours` means that file. */
@@ -35,9 +40,11 @@ export class Resolver {
 
   /** What the reference that `written` holds points at. */
   target(written: Node, severity: Severity = 'error'): Node | undefined {
-    const found = this.#find(written, severity)
-    if (!found || !('rule' in found)) return found
-    return severity === 'quiet' ? undefined : this.#problems.add(severity, written, found.rule, found.message)
+    const holder = written.key === '$ref' ? written.parent?.value : written
+    const found = this.#targets.get(holder) ?? this.#find(written, severity)
+    if (found && 'rule' in found) return this.#report(severity, written, found)
+    if (found) this.#targets.set(holder, found)
+    return found
   }
 
   /** `node` and each node that its chain of `$ref`s passes through, up to the end or a fault. */
@@ -46,9 +53,9 @@ export class Resolver {
     for (let written = node.at('$ref'); written; ) {
       const next = this.target(written, severity)
       if (!next) break
-      if (chain.some((passed) => passed.value === next.value)) {
-        if (severity !== 'quiet')
-          this.#problems.add(severity, written, 'circular-ref', 'This $ref leads back to itself.')
+      const loops = chain.some((passed) => passed.value === next.value)
+      if (loops || chain.length > LIMITS.referenceDepth) {
+        this.#report(severity, written, loops ? LOOPS : TOO_LONG)
         break
       }
       chain.push(next)
@@ -68,6 +75,10 @@ export class Resolver {
   fileOf(written: Node): string | undefined {
     const { address } = split(String(written.value))
     return address === '' ? undefined : this.#localFile(address, written)
+  }
+
+  #report(severity: Severity, at: Node, { rule, message }: Failure): undefined {
+    if (severity !== 'quiet' && this.#problems.hasRoom(severity)) this.#problems.add(severity, at, rule, message())
   }
 
   #find(written: Node, severity: Severity): Node | Failure | undefined {
@@ -91,7 +102,8 @@ export class Resolver {
     if (mapped) return dangling(`$ref "${reference}" is mapped to a file that does not exist: ${mapped}`)
     return {
       rule: 'remote-ref',
-      message: `$ref "${reference}" is a URL, and eventseal never fetches one.\nSave a local copy and map the URL to it: --map ${address}=<file>`,
+      message: () =>
+        `$ref "${reference}" is a URL, and eventseal never fetches one.\nSave a local copy and map the URL to it: --map ${address}=<file>`,
     }
   }
 
@@ -109,24 +121,32 @@ export class Resolver {
       if (found) return found
     }
     const { last, missing } = this.#descend(first, path)
-    const meant = closest(missing, Object.keys(Object(last.value)))
-    const hint = meant === undefined ? '' : ` Did you mean "${meant}"?`
-    return dangling(`$ref "${reference}" points at nothing: "${missing}" is not there.${hint}`)
+    const message = (): string => {
+      const keys = Object.keys(Object(last.value)).filter((key) => Math.abs(key.length - missing.length) < 3)
+      const meant = closest(missing, keys.slice(0, MAX_GUESSES))
+      const hint = meant === undefined ? '' : ` Did you mean "${meant}"?`
+      return `$ref "${reference}" points at nothing: "${missing}" is not there.${hint}`
+    }
+    return { rule: 'dangling-ref', message }
   }
 
   /** Goes through a `$ref` on the way, as `#/channels/a/messages/b` must when the channel is in another file. */
-  #descend(from: Node, path: readonly string[], hops = 0): Descent {
+  #descend(from: Node, path: readonly string[]): Descent {
     const descent = descend(from, path)
     const written = descent.last.at('$ref')
-    if (descent.found || !written || hops > 8 || this.#passing.has(descent.last.value)) return descent
+    if (
+      descent.found ||
+      !written ||
+      this.#passing.size > LIMITS.referenceDepth ||
+      this.#passing.has(descent.last.value)
+    )
+      return descent
     this.#passing.add(descent.last.value)
     const next = this.target(written, 'quiet')
-    const further = next ? this.#descend(next, descent.rest, hops + 1) : descent
+    const further = next ? this.#descend(next, descent.rest) : descent
     this.#passing.delete(descent.last.value)
     return further
   }
-
-  readonly #passing = new Set<unknown>()
 
   #localFile(address: string, written: Node): string | undefined {
     const folder = dirname(written.source.file)
@@ -173,67 +193,14 @@ export class Resolver {
   }
 }
 
+const MAX_GUESSES = 300
+
+const LOOPS: Failure = { rule: 'circular-ref', message: () => 'This $ref leads back to itself.' }
+const TOO_LONG: Failure = {
+  rule: 'limit-exceeded',
+  message: () => `This chain of $refs is past the limit of ${LIMITS.referenceDepth}. Refer to its end directly.`,
+}
+
 function dangling(message: string): Failure {
-  return { rule: 'dangling-ref', message }
-}
-
-function split(reference: string): { address: string; fragment: string } {
-  // A file's own name may hold a #, as in `c#/money.json`.
-  const hash = /#(?![^#]*\.(?:json|ya?ml)(?:#|$))|^#/i.exec(reference)?.index ?? reference.length
-  return { address: reference.slice(0, hash), fragment: decode(reference.slice(hash + 1)) }
-}
-
-function decode(text: string): string {
-  try {
-    return decodeURIComponent(text)
-  } catch {
-    return text
-  }
-}
-
-function isUri(address: string): boolean {
-  return /^[a-z][a-z0-9+.-]+:|^\/\//i.test(address)
-}
-
-/** The `$id` that makes a node the root of a schema of its own. */
-function idOf(node: Node): string | undefined {
-  if (!isObject(node.value)) return undefined
-  const id = node.value.$id ?? (node.parent || 'asyncapi' in node.value ? undefined : node.value.id)
-  return typeof id === 'string' && id !== '' && !id.startsWith('#') ? id : undefined
-}
-
-/** `address` resolved against the `$id`s around `node`. */
-function absoluteUri(address: string, node: Node | undefined): string {
-  if (!node) return URL.parse(address, 'local:/')?.href.replace(/#$/, '') ?? address
-  const id = idOf(node)
-  if (id === undefined) return absoluteUri(address, node.parent)
-  const base = absoluteUri(id, node.parent)
-  return address === '' ? base : (URL.parse(address, base)?.href ?? address)
-}
-
-/** What `#` may mean, best first: the nearest `$id`, the file, then a payload that was pasted in with its definitions. */
-function scopesOf(written: Node): Node[] {
-  const [identified, pasted]: [Node[], Node[]] = [[], []]
-  for (let node = written.parent; node?.parent; node = node.parent) {
-    if (idOf(node)) identified.push(node)
-    else if (isObject(node.value) && (node.value.definitions || node.value.$defs)) pasted.push(node)
-  }
-  return [...identified, written.root, ...pasted]
-}
-
-interface Descent {
-  readonly found: Node | undefined
-  readonly last: Node
-  readonly missing: string
-  readonly rest: readonly string[]
-}
-
-function descend(from: Node, path: readonly string[]): Descent {
-  let last = from
-  for (const [index, key] of path.entries()) {
-    const next = last.at(key)
-    if (!next) return { found: path.join() === '' ? from : undefined, last, missing: key, rest: path.slice(index) }
-    last = next
-  }
-  return { found: last, last, missing: '', rest: [] }
+  return { rule: 'dangling-ref', message: () => message }
 }
