@@ -132,7 +132,15 @@ export class Relay<Tx> implements Running {
     }
     const table = (): Feed => pollingFeed(store, options)
     const feed = this.#options.cdc && store.changes ? await store.changes.open(options, table) : table()
+    if (!this.#options.cdc) void this.#warnOfUnreadSlot(options)
     return { fence, feed, lanes: new RelayLanes(this.#runtime, this.#sender, fence) }
+  }
+
+  /** A slot that nobody reads keeps the database's log until the disk is full. */
+  async #warnOfUnreadSlot({ source, warn }: FeedOptions): Promise<void> {
+    const bytes = await this.#runtime.store.changes?.retainedBytes(source).catch(() => undefined)
+    if (bytes === undefined) return
+    warn(`This relay polls, but its replication slot still keeps ${bytes} bytes of log, and growing. Remove the slot`)
   }
 
   async #endTerm(): Promise<void> {

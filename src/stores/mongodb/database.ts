@@ -20,7 +20,13 @@ const SAFE = {
   timeoutMS: TIMEOUT_MS,
   ignoreUndefined: false,
 } as const
-const PLAIN_VALUES = { promoteBuffers: true, promoteLongs: true, promoteValues: true, useBigInt64: false, raw: false }
+export const PLAIN_VALUES = {
+  promoteBuffers: true,
+  promoteLongs: true,
+  promoteValues: true,
+  useBigInt64: false,
+  raw: false,
+}
 
 /** The user's database. Its client is borrowed, and never closed. */
 export class Database {

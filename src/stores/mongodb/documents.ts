@@ -30,6 +30,10 @@ export class Documents {
     return new this.#Timestamp({ t: 0, i: 0 })
   }
 
+  after({ t, i }: Timestamp): Timestamp {
+    return new this.#Timestamp({ t, i: i + 1 })
+  }
+
   timestampOf(position: number): Timestamp {
     const seconds = Math.floor(position / POSITIONS_A_SECOND)
     return new this.#Timestamp({ t: EPOCH_SECONDS + seconds, i: position - seconds * POSITIONS_A_SECOND })

@@ -3,8 +3,9 @@ import { EventsealError, hasCode } from '../../contract/errors.js'
 import { aborted, misused } from '../faults.js'
 import { migrations } from '../migrations.js'
 import type { Rows } from '../rows.js'
-import type { Fence, NewEvent, Store } from '../store.js'
+import type { ChangeCapture, Fence, NewEvent, Store } from '../store.js'
 import { leases, type OutboxRow, outbox } from '../tables.js'
+import { mongoChanges } from './changes.js'
 import { Database, requireTransaction, TIMEOUT_MS } from './database.js'
 import { callbackFault, commandFault, unavailable } from './errors.js'
 import { append, unsent } from './outbox.js'
@@ -33,12 +34,14 @@ export function mongoStore(db: Db | undefined): Store<ClientSession> {
 
 class MongoStore implements Store<ClientSession> {
   readonly concurrency = 8
+  readonly changes: ChangeCapture
   readonly #database: Database
   /** In the store's own transactions, events wait to be written together, just before the commit. */
   readonly #deferred = new WeakMap<ClientSession, NewEvent[]>()
 
   constructor(database: Database) {
     this.#database = database
+    this.changes = mongoChanges(database, this)
   }
 
   migrate(): Promise<void> {

@@ -1,5 +1,6 @@
 import type { Fence, NewEvent } from '../store.js'
 import { leases, type OutboxRow } from '../tables.js'
+import type { Start } from './floor.js'
 import type { Schema } from './schema.js'
 import type { Sql } from './session.js'
 
@@ -8,7 +9,7 @@ const READ = 'position, id, topic, key, sequence, type, time, headers, payload'
 type ReadRow = [string, string, string, string | null, string | null, string, string, string | null, string]
 
 /** Leaves every value as text, whatever parsers the user has given pg. */
-export const AS_TEXT: Sql['types'] = { getTypeParser: () => (text: string) => text }
+const AS_TEXT: Sql['types'] = { getTypeParser: () => (text: string) => text }
 
 /** Fails unless a transaction is open, and takes only the lock that an insert would. */
 export function requireTransactionSql(schema: Schema): Sql {
@@ -48,16 +49,18 @@ export interface UnsentOptions {
 }
 
 /** The source is given as a range: with `=`, the primary key could supply the order too, by way of every sent row. */
-export function unsentSql(schema: Schema, source: string, from: number, options: UnsentOptions): Sql {
+export function unsentSql(schema: Schema, source: string, start: Start, options: UnsentOptions): Sql {
+  const { skip, limit, maxBytes } = options
   return {
     text: `SELECT ${READ} FROM (
         SELECT *, sum(octet_length(payload)) OVER (ORDER BY source, position ROWS UNBOUNDED PRECEDING) AS bytes
         FROM ${schema.outbox}
-        WHERE sent_at IS NULL AND (source, position) >= ($1, $2) AND source <= $1
+        WHERE sent_at IS NULL AND source <= $1 AND (source, position) >= ($1, coalesce(
+            (SELECT $2::bigint FROM ${schema.outbox} WHERE position = $6 AND id = $7), ${Number.MIN_SAFE_INTEGER}))
           AND position NOT IN (SELECT unnest($3::bigint[]))
         ORDER BY source, position LIMIT $4
       ) AS batch WHERE bytes - octet_length(payload) < $5::float8`,
-    values: [source, from, arrayOf(options.skip), options.limit, options.maxBytes],
+    values: [source, start.position, arrayOf(skip), limit, maxBytes, start.anchor?.position, start.anchor?.id],
     rowMode: 'array',
     types: AS_TEXT,
   }

@@ -94,7 +94,7 @@ BEGIN
 END
 `
     const head = `${this.appendProcedure}(text, text, text, text, text, bigint, text, text)`
-    return `CREATE OR REPLACE PROCEDURE ${head} LANGUAGE plpgsql AS $eventseal$${body}$eventseal$;\n`
+    return `CREATE OR REPLACE PROCEDURE ${head} LANGUAGE plpgsql AS E'${body.replace(/['\\]/g, '$&$&')}';\n`
   }
 
   #qualify(name: string): string {

@@ -11,10 +11,11 @@ const PROBE_MS = 3000
 /** Behind a pooler no process has the connection's pid, so any long statement of this role may be the one. */
 const IS_RUNNING = `
   SELECT coalesce(
-    bool_or(state NOT LIKE 'idle%') FILTER (WHERE pid = $1),
-    bool_or(state NOT LIKE 'idle%' AND query_start < now() - interval '2 seconds'), false) AS running
-  FROM pg_stat_activity
-  WHERE usename = session_user AND datname = current_database() AND backend_type = 'client backend'`
+    bool_or(coalesce(state, 'hidden') NOT LIKE 'idle%') FILTER (WHERE pid = $1),
+    bool_or(state NOT LIKE 'idle%' AND query_start < now() - interval '2 seconds')
+      FILTER (WHERE usename = session_user AND datname = current_database() AND backend_type = 'client backend'),
+    false) AS running
+  FROM pg_stat_activity`
 
 /** What pg has at run time, and leaves out of its types. */
 interface ClientInternals extends Client {
@@ -29,9 +30,20 @@ interface PoolInternals extends Pool {
 
 export function ignore(): void {}
 
+const losses = new WeakMap<EventEmitter, unknown>()
+
+function noteLoss(this: EventEmitter, error: unknown): void {
+  if (!losses.has(this)) losses.set(this, error)
+}
+
+/** Why a client's connection was lost. Its later statements say only that it was. */
+export function lossOf(client: ClientBase): unknown {
+  return losses.get(client)
+}
+
 /** pg throws an uncaught exception for a lost connection that has no listener. The next statement reports it anyway. */
 function survive(emitter: EventEmitter): void {
-  if (!emitter.listeners('error').includes(ignore)) emitter.on('error', ignore)
+  if (emitter.listenerCount('error', noteLoss) === 0) emitter.on('error', noteLoss)
 }
 
 export function socketOf(client: ClientBase): Socket {
@@ -53,7 +65,6 @@ export function watched(client: ClientBase, keepAlive?: () => void): Watched {
 
 /** The database behind the user's pool. The pool is borrowed, and never closed. */
 export class Server {
-  /** `user@host:port/database`, for messages. */
   readonly address: string
   readonly watchdog = new Watchdog((pid) => this.#mayBeRunning(pid))
   readonly #pool: PoolInternals
@@ -62,8 +73,7 @@ export class Server {
 
   constructor(pool: Pool) {
     this.#pool = pool as PoolInternals
-    const { user, host, port, database } = this.newClient()
-    this.address = `${user}@${host}:${port}/${database}`
+    this.address = addressOf(this.newClient())
     survive(pool)
     if (!pool.listeners('acquire').includes(survive)) pool.on('acquire', survive)
   }
@@ -148,4 +158,17 @@ export class Server {
 export function hangUp(client: Client): void {
   client.end().catch(ignore)
   socketOf(client).destroy()
+}
+
+/** pg never settles a connect that `hangUp` has interrupted. */
+export function connect(client: Client): Promise<unknown> {
+  return new Promise((resolve, reject) => {
+    client.once('end', () => reject(new Error('the connection was closed')))
+    client.connect().then(resolve, reject)
+  })
+}
+
+/** `user@host:port/database`, for messages. */
+export function addressOf({ user, host, port, database }: Client): string {
+  return `${user}@${host}:${port}/${database}`
 }

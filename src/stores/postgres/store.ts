@@ -2,8 +2,10 @@ import type { Pool, PoolClient } from 'pg'
 import { EventsealError } from '../../contract/errors.js'
 import { migrations } from '../migrations.js'
 import type { Rows } from '../rows.js'
-import type { Fence, NewEvent, Store } from '../store.js'
+import type { ChangeCapture, Fence, NewEvent, Store } from '../store.js'
 import type { OutboxRow } from '../tables.js'
+import { PostgresChanges } from './changes.js'
+import { Floor } from './floor.js'
 import { OrmTransaction } from './orm-transaction.js'
 import { type Orm, sessionOf, type TransactionOf } from './orms.js'
 import { appendSql, markSentSql, requireTransactionSql, type UnsentOptions, unsentRow, unsentSql } from './outbox.js'
@@ -13,10 +15,13 @@ import { Server } from './server.js'
 import type { Session } from './session.js'
 import { type AppendSql, ClientTransaction, type Owned } from './transaction.js'
 import { Wakeups } from './wakeups.js'
+import { Writers } from './writers.js'
 
 export interface PostgresOptions {
   /** The schema of eventseal's tables, created if it is missing. By default they follow the `search_path`. */
   readonly schema?: string
+  /** Where change data capture connects, if the pool's role may not replicate or its address is a pooler's. */
+  readonly replicationUrl?: string
 }
 
 /**
@@ -32,7 +37,7 @@ export function postgresStore(pool: Pool, options: PostgresOptions & { readonly 
   if (typeof pool?.totalCount !== 'number') {
     throw new EventsealError('OPTION_INVALID', 'postgresStore takes a pg Pool: postgresStore(new pg.Pool({ ... }))')
   }
-  return new PostgresStore(pool, new Schema(options.schema), options.orm)
+  return new PostgresStore(pool, options)
 }
 
 /** Shared by all stores, so that two services on one database can publish in each other's transactions. */
@@ -40,20 +45,24 @@ const owned = new WeakMap<object, { readonly by: object; readonly transaction: O
 
 class PostgresStore implements Store<object> {
   readonly concurrency: number
+  readonly changes: ChangeCapture
   readonly #server: Server
   readonly #schema: Schema
   readonly #orm: Orm | undefined
   readonly #wakeups: Wakeups
   readonly #standalone: Rows
+  readonly #floors = new Map<string, Floor>()
   readonly #appendSql: AppendSql = (events) => appendSql(this.#schema, events)
 
-  constructor(pool: Pool, schema: Schema, orm: Orm | undefined) {
+  constructor(pool: Pool, { schema: schemaName, orm, replicationUrl }: PostgresOptions & { readonly orm?: Orm }) {
+    const schema = new Schema(schemaName)
     this.concurrency = Math.max(1, Math.floor(pool.options.max / 2))
     this.#server = new Server(pool)
     this.#schema = schema
     this.#orm = orm
     this.#wakeups = new Wakeups(this.#server)
     this.#standalone = new PostgresRows(schema, this.#server.run, true)
+    this.changes = new PostgresChanges(this.#server, schema, this, replicationUrl)
   }
 
   migrate(): Promise<void> {
@@ -93,8 +102,12 @@ class PostgresStore implements Store<object> {
   }
 
   async unsent(source: string, options: UnsentOptions): Promise<OutboxRow[]> {
-    const { rows } = await this.#server.run(BY_INDEX, unsentSql(this.#schema, source, 0, options))
-    return rows.map((row) => unsentRow(source, row))
+    const floor = this.#floors.get(source) ?? new Floor(() => Writers.now(this.#server.run, this.#schema))
+    this.#floors.set(source, floor)
+    return floor.read(options.skip, async (start) => {
+      const { rows } = await this.#server.run(BY_INDEX, unsentSql(this.#schema, source, start, options))
+      return rows.map((row) => unsentRow(source, row))
+    })
   }
 
   async markSent(positions: readonly number[], at: number, fence: Fence, tx?: object): Promise<boolean> {

@@ -3,7 +3,7 @@ import { hasCode } from '../../contract/errors.js'
 import { aborted, misused, noTransaction } from '../faults.js'
 import type { NewEvent } from '../store.js'
 import { callbackFault, unavailable } from './errors.js'
-import { ignore, type Server, watched } from './server.js'
+import { ignore, lossOf, type Server, watched } from './server.js'
 import { type Outcome, type Sql, send } from './session.js'
 
 /** The server ends the transaction of a process that has frozen. A live one is kept open by the watchdog's pings. */
@@ -35,6 +35,14 @@ export class ClientTransaction implements Owned {
   #deferred: NewEvent[] = []
   #flushError: unknown
   #ended = false
+  /** pg rejects a failed statement before it learns the new status. */
+  #justFailed = false
+  readonly #onError = (): void => {
+    this.#justFailed = true
+    this.#client.connection.once('readyForQuery', () => {
+      this.#justFailed = false
+    })
+  }
 
   constructor(server: Server, client: PoolClient, appendSql: AppendSql) {
     this.#server = server
@@ -46,18 +54,22 @@ export class ClientTransaction implements Owned {
   }
 
   get isOpen(): boolean {
-    // Early releases of pg 8 do not report the status.
-    return !this.#ended && this.#client.getTransactionStatus?.() !== 'I'
+    return !this.#hasEnded && !this.#justFailed && this.#client.getTransactionStatus?.() !== 'E'
+  }
+
+  /** Early releases of pg 8 do not report the status. */
+  get #hasEnded(): boolean {
+    return this.#ended || this.#client.getTransactionStatus?.() === 'I'
   }
 
   async run(...statements: Sql[]): Promise<Outcome> {
-    if (!this.isOpen) throw noTransaction()
+    if (this.#hasEnded) throw noTransaction()
     for (const { text } of statements) this.#flushBefore(text)
     return send(this.#client, statements)
   }
 
   async append(events: readonly NewEvent[]): Promise<void> {
-    if (!this.isOpen) throw noTransaction()
+    if (this.#hasEnded) throw noTransaction()
     for (const event of events) this.#deferred.push(event)
   }
 
@@ -66,6 +78,7 @@ export class ClientTransaction implements Owned {
     // An empty statement takes no snapshot, and is allowed in a transaction that has failed.
     const connection = watched(client, () => void client.query(';').catch(ignore))
     this.#server.watchdog.watch(connection)
+    client.connection.on('errorMessage', this.#onError)
     let broken = false
     let inCallback = false
     try {
@@ -81,15 +94,17 @@ export class ClientTransaction implements Owned {
       const lost = await client.query('ROLLBACK').then(ignore, (cause: unknown) => cause)
       const fault = this.#explain(inCallback ? callbackFault(error) : this.#server.fault(error))
       broken = lost !== undefined || hasCode(fault, 'STORE_UNAVAILABLE')
-      throw lost === undefined || hasCode(fault, 'STORE_UNAVAILABLE') ? fault : unavailable(this.#server.address, lost)
+      if (lost === undefined || hasCode(fault, 'STORE_UNAVAILABLE')) throw fault
+      throw unavailable(this.#server.address, lossOf(client) ?? lost)
     } finally {
       this.#server.watchdog.forget(connection)
+      client.connection.off('errorMessage', this.#onError)
       client.release(broken)
     }
   }
 
   async #commit(): Promise<void> {
-    if (!this.isOpen) throw aborted()
+    if (this.#hasEnded) throw aborted()
     this.#ended = true
     const events = this.#deferred.length > 0 ? [this.#appendSql(this.#deferred)] : []
     const { command } = await send(this.#client, [...events, { text: 'COMMIT' }])

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { backoffMs } from '../../runtime/backoff.js'
-import { hangUp, ignore, type Server, watched } from './server.js'
+import { connect, hangUp, ignore, type Server, watched } from './server.js'
 
 const CHANNEL = 'eventseal'
 /** The least time between two notifications from one process. Those that fall between them go out as one. */
@@ -57,11 +57,11 @@ export class Wakeups {
   async #listenOnce(source: string, wake: () => void, signal: AbortSignal): Promise<boolean> {
     const client = this.#server.newClient()
     const close = (): void => hangUp(client)
-    const ended = new Promise<false>((resolve) => client.once('end', () => resolve(false)))
+    const ended = new Promise((resolve) => client.once('end', resolve))
     signal.addEventListener('abort', close)
     client.on('notification', ({ payload }) => payload === source && wake())
     try {
-      if ((await Promise.race([client.connect(), ended])) === false) return false
+      await connect(client)
       const connection = watched(client, () => void client.query(';').catch(ignore))
       this.#server.watchdog.watch(connection)
       void ended.then(() => this.#server.watchdog.forget(connection))
