@@ -145,3 +145,15 @@ export function gate() {
   }
   return state
 }
+
+/** Frees what a large test took on a shared server. */
+export async function removeTopic(kind: BrokerKind, address: string, topic: string) {
+  if (kind === 'redis') {
+    const client = new Redis(address)
+    await client.unlink(await client.keys(`*:${topic}:*`))
+    return client.disconnect()
+  }
+  const admin = kafkaClient(address).admin()
+  await admin.connect()
+  await admin.deleteTopics({ topics: [topic] }).finally(() => admin.disconnect())
+}

@@ -20,6 +20,7 @@ export async function startProxy(target: string) {
   const advertised = kafkaEndpoint(hostname, Number(targetPort))
   const sockets = new Set<Socket>()
   let mode: 'open' | 'stalled' | 'deaf' | 'down' = 'open'
+  let cutAt = Number.POSITIVE_INFINITY
   const counts = { connections: 0, requestBytes: 0, replyBytes: 0 }
 
   function forward(from: Socket, to: Socket, edit: (chunk: Buffer) => Buffer | undefined) {
@@ -42,7 +43,10 @@ export async function startProxy(target: string) {
     const upstream = connect(Number(targetPort), hostname)
     forward(client, upstream, (chunk) => {
       counts.requestBytes += chunk.length
-      return chunk
+      if (counts.requestBytes <= cutAt) return chunk
+      cutAt = Number.POSITIVE_INFINITY
+      cut()
+      return undefined
     })
     forward(upstream, client, (chunk) => {
       counts.replyBytes += chunk.length
@@ -64,6 +68,10 @@ export async function startProxy(target: string) {
     counts,
     /** Cuts the open connections. New ones work. */
     cut,
+    /** Cuts them once this many more bytes of requests have passed. */
+    cutAfter(bytes: number) {
+      cutAt = counts.requestBytes + bytes
+    },
     /** Cuts the open connections and resets new ones, until `restore`. */
     down() {
       mode = 'down'

@@ -1,4 +1,3 @@
-import { randomBytes } from 'node:crypto'
 import { chownSync, realpathSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { kafkaTool } from './java.js'
@@ -115,17 +114,20 @@ async function kafka(dir: string, port: number, initial: Settings): Promise<Reci
   const classPath = await programs.kafka()
   const { Kafka, logLevel } = await import('kafkajs')
   const address = `127.0.0.1:${port}`
-  const controller = `127.0.0.1:${await freePort()}`
+  // Nodes that are given the same voter form one cluster, in which node 1 is the controller.
+  const voter = String(initial['controller.quorum.voters'] ?? `1@127.0.0.1:${await freePort()}`)
+  const isController = (initial['node.id'] ?? 1) === 1
   const file = join(dir, 'server.properties')
   function configure({ listeners, ...settings }: Settings) {
     const served = [`PLAINTEXT://${address}`, ...(listeners ? [listeners] : [])].join(',')
     const properties = {
-      'process.roles': 'broker,controller',
+      'process.roles': isController ? 'broker,controller' : 'broker',
       'node.id': 1,
-      'controller.quorum.voters': `1@${controller}`,
+      'controller.quorum.voters': voter,
       'controller.listener.names': 'CONTROLLER',
-      listeners: `${served},CONTROLLER://${controller}`,
+      listeners: isController ? `${served},${voter.replace('1@', 'CONTROLLER://')}` : served,
       'advertised.listeners': served,
+      'listener.security.protocol.map': 'CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL',
       'log.dirs': join(dir, 'data'),
       'num.partitions': 3,
       'group.initial.rebalance.delay.ms': 0,
@@ -141,13 +143,7 @@ async function kafka(dir: string, port: number, initial: Settings): Promise<Reci
     writeFileSync(file, lines.join(''))
   }
   configure(initial)
-  await kafkaTool('kafka.tools.StorageTool', [
-    'format',
-    '-t',
-    randomBytes(16).toString('base64url').replace(/^-/, 'A'),
-    '-c',
-    file,
-  ])
+  await kafkaTool('kafka.tools.StorageTool', ['format', '-t', 'eventsealTestCluster0A', '-c', file])
   return {
     address,
     command(settings) {

@@ -108,8 +108,8 @@ export class Cluster {
     }
   }
 
-  async leader(source: TopicPartition): Promise<Endpoint> {
-    const leader = (await this.leaders(source.topic))[source.partition]
+  async leader(source: TopicPartition, create = false): Promise<Endpoint> {
+    const leader = (await this.leaders(source.topic, create))[source.partition]
     if (leader) return leader
     this.forget(source.topic)
     throw new KafkaRefusal(LEADER_NOT_AVAILABLE, `the partition ${nameOf(source)}`)

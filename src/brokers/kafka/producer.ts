@@ -90,7 +90,7 @@ export class Producer {
     await Promise.all(
       queues.map(async (queue) => {
         try {
-          const leader = await this.#cluster.leader(queue)
+          const leader = await this.#cluster.leader(queue, true)
           const address = `${leader.host}:${leader.port}`
           if (!byLeader.has(address)) byLeader.set(address, { leader, waiting: [] })
           byLeader.get(address)?.waiting.push(queue)

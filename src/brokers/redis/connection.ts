@@ -13,6 +13,7 @@ const FAIL_FAST = {
   autoResendUnfulfilledCommands: false,
   maxRetriesPerRequest: 0,
   retryStrategy: () => null,
+  enableReadyCheck: false,
   disconnectTimeout: 1,
   keyPrefix: '',
 } satisfies RedisOptions

@@ -31,7 +31,7 @@ function decode(bytes: Buffer): FetchReply {
     errorCode: decoder.readInt16(),
     partitions: new Map(),
   }
-  const int64 = (): number => decoder.readInt64().toNumber()
+  const int64 = (): number => Number(decoder.readInt64().toString())
   // The session's id.
   decoder.forward(4)
   decoder.readArray(() => {

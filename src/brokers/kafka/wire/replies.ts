@@ -1,3 +1,5 @@
+import { groupBy } from '../../../runtime/group-by.js'
+
 /** What a partition's leader or a group's coordinator says of some partitions. */
 interface ByPartition<Fields> {
   responses: { topic: string; partitions: Fields[] }[]
@@ -55,13 +57,8 @@ export function nameOf({ topic, partition }: TopicPartition): string {
 }
 
 /** Nests partitions under their topics, as requests list them. */
-export function byTopic<Item extends TopicPartition>(items: Iterable<Item>): { topic: string; partitions: Item[] }[] {
-  const topics = new Map<string, Item[]>()
-  for (const item of items) {
-    const partitions = topics.get(item.topic)
-    if (partitions) partitions.push(item)
-    else topics.set(item.topic, [item])
-  }
+export function byTopic<Item extends TopicPartition>(items: readonly Item[]): { topic: string; partitions: Item[] }[] {
+  const topics = groupBy(items, ({ topic }) => topic)
   return Array.from(topics, ([topic, partitions]) => ({ topic, partitions }))
 }
 

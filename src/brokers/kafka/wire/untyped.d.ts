@@ -59,7 +59,7 @@ declare module 'kafkajs/src/protocol/decoder.js' {
     forward(bytes: number): void
     readInt16(): number
     readInt32(): number
-    readInt64(): { toNumber(): number }
+    readInt64(): { toString(): string }
     readString(): string
     readBytes(): Buffer | null
     readArray<Item>(readItem: () => Item): Item[]
