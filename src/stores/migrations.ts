@@ -1,5 +1,6 @@
 import { EventsealError } from '../contract/errors.js'
 import type { AnyTable, Table } from './rows.js'
+import { sagaTables } from './saga-tables.js'
 import { counters, handlers, held, inbox, lanes, leases, marks, outbox } from './tables.js'
 
 export interface Migration {
@@ -22,7 +23,7 @@ export const appliedMigrations: Table<MigrationRow> = {
 
 /** A released migration, and each table that it names, never changes: a change is a new entry. */
 export const migrations: readonly Migration[] = [
-  { version: 1, oldestReader: 1, tables: [outbox, counters, leases, inbox, marks, lanes, held, handlers] },
+  { version: 1, oldestReader: 1, tables: [outbox, counters, leases, inbox, marks, lanes, held, handlers, ...sagaTables] },
 ]
 
 /** The migrations still to run. Refuses tables that a newer eventseal has changed beyond what this one can read. */
