@@ -36,9 +36,9 @@ export function newEvent<Tx>(
   const payload = serialise(type, 'payload', data)
   const topic = topicOf(type, options, broker)
   const key = keyOf(type, payload.value, options.key)
-  const headers = headersOf(type, options.headers)
+  const headers = { ...contentHeaders(type, payload.value), ...ownHeaders(type, options.headers) }
   const event: NewEvent = {
-    id: environment.newId(),
+    id: headers.ce_id ?? environment.newId(),
     source,
     topic,
     key,
@@ -114,10 +114,25 @@ function keyOf(type: AnyEventType, payload: unknown, given: string | undefined):
   return key
 }
 
+/** A payload that is a whole CloudEvent goes out in structured mode, under its own identity. */
+function contentHeaders(type: AnyEventType, payload: unknown): Record<string, string> {
+  if (type.cloudEvent) {
+    const [id, source] = [valueAt(payload, ['id']), valueAt(payload, ['source'])]
+    const identity: Record<string, string> =
+      id && source && isAttribute(id) && isAttribute(source) ? { ce_id: id, ce_source: source } : {}
+    return { 'content-type': 'application/cloudevents+json', ...identity }
+  }
+  if (type.contentType === JSON_CONTENT_TYPE) return {}
+  if (/json/i.test(type.contentType)) return { 'content-type': type.contentType }
+  throw new EventsealError(
+    'CONTENT_TYPE_UNSUPPORTED',
+    `${type.name} is declared as ${type.contentType}, and eventseal writes only JSON`,
+  )
+}
+
 /** Headers travel as text: a value of another type is written as JSON. */
-function headersOf(type: AnyEventType, given: unknown): Record<string, string> {
+function ownHeaders(type: AnyEventType, given: unknown): Record<string, string> {
   const headers: Record<string, string> = {}
-  if (type.contentType !== JSON_CONTENT_TYPE) headers['content-type'] = type.contentType
   if (given === undefined && !type.headers) return headers
   for (const [name, value] of Object.entries(serialise(type, 'headers', given ?? {}).value as object)) {
     if (isRuntimeHeader(name)) {
