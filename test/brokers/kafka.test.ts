@@ -4,7 +4,18 @@ import { kafkaBroker } from 'eventseal/kafka'
 import { Partitioners } from 'kafkajs'
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest'
 import { available, freePort, freshName, kafkaTool, sharedServer, startable } from '../rig/index.js'
-import { createTopic, firstByKey, kafkaAdmin, kafkaClient, listen, numbered, open, readAll, textOf } from './support.js'
+import {
+  createTopic,
+  firstByKey,
+  kafkaAdmin,
+  kafkaClient,
+  listen,
+  numbered,
+  open,
+  proxyTo,
+  readAll,
+  textOf,
+} from './support.js'
 
 test.each([[[]], [undefined], [['']], [['user:hunter2@kafka:9092']], [['kafka:port']], [['kafka:99999']]])(
   'brokers: %j is refused at once, without being repeated',
@@ -199,6 +210,14 @@ describe.skipIf(!(await available('kafka')))('on Kafka', async () => {
     await open('kafka', address).send(numbered(topic, 48))
     await expect.poll(() => heard.deliveries).toHaveLength(48)
     expect(new Set(heard.deliveries.map(({ partition }) => partition)).size).toBe(4)
+  })
+
+  test('a leader that is advertised at a wrong address is named, and soon blamed on its topic', async () => {
+    const [advertisedPort, topic] = [await freePort(), await createTopic(address, 1)]
+    const broker = open('kafka', (await proxyTo(address, { advertisedPort })).address)
+    await expect
+      .poll(() => broker.send(numbered(topic, 1)).catch((error) => error))
+      .toMatchObject({ code: 'SEND_DELAYED', topic, message: expect.stringMatching(`advertised.*:${advertisedPort}`) })
   })
 
   test('a session timeout that the broker does not allow is named', async () => {

@@ -1,7 +1,11 @@
+import { execFileSync } from 'node:child_process'
+import { readFileSync } from 'node:fs'
+import { join } from 'node:path'
 import { inspect } from 'node:util'
 import { redisBroker } from 'eventseal/redis'
 import { beforeAll, describe, expect, test } from 'vitest'
-import { available, freshName, sharedServer, startable } from '../rig/index.js'
+import { available, freePort, freshName, sharedServer, startable } from '../rig/index.js'
+import { tempFolder } from '../support/cli.js'
 import { firstByKey, gate, listen, numbered, open, ownServer, redisClient, textOf } from './support.js'
 
 test.each([
@@ -180,6 +184,21 @@ describe.skipIf(!(await startable('redis')))('on a Redis of its own', () => {
       expect(inspect(error, { depth: 10 })).not.toContain('-horse')
     }
     await open('redis', withLogin('correct-horse', '/2')).send([message])
+  })
+
+  test('rediss:// uses TLS, and checks the certificate', async () => {
+    const [key, cert] = ['key.pem', 'cert.pem'].map((name) => join(tempFolder(), name))
+    const subject = ['-subj', '/CN=redis', '-addext', 'subjectAltName=IP:127.0.0.1']
+    const request = ['req', '-x509', '-newkey', 'rsa:2048', '-nodes', '-keyout', key, '-out', cert, ...subject]
+    execFileSync('openssl', request, { stdio: 'pipe' })
+    const port = await freePort()
+    await ownServer('redis', { 'tls-port': port, 'tls-key-file': key, 'tls-cert-file': cert, 'tls-auth-clients': 'no' })
+    const url = `rediss://127.0.0.1:${port}`
+    await expect(open('redis', url).topics()).rejects.toThrow(/self.signed certificate/)
+    const broker = open('redis', url, { client: { tls: { ca: readFileSync(cert) } } })
+    await broker.send(numbered('orders', 24))
+    const heard = listen(broker, 'billing', ['orders'])
+    await expect.poll(() => heard.deliveries).toHaveLength(24)
   })
 
   test('a topic that the user has no right to is refused for good, and no right to channels is needed', async () => {

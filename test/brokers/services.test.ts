@@ -6,7 +6,8 @@ import { defineEvent } from 'eventseal/contract'
 import { sqliteStore } from 'eventseal/sqlite'
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { available, freshName, kafkaTool, startable } from '../rig/index.js'
-import { addressOf, createTopic, gate, networkKinds, open, proxyTo, readAll, tempFolder, textOf } from './support.js'
+import { tempFolder } from '../support/cli.js'
+import { addressOf, createTopic, gate, networkKinds, open, proxyTo, readAll, textOf } from './support.js'
 
 const payload = {
   type: 'object',
@@ -206,7 +207,13 @@ describe.skipIf(!(await available('kafka')))('a service on Kafka', async () => {
     const theirs = [KafkaBinding.binary, KafkaBinding.structured].map((encode, step) => {
       const attributes = { id: `sdk-${step}`, source: 'sdk', type: 'OrderMoved', datacontenttype: 'application/json' }
       const { headers, value } = encode(new CloudEvent({ ...attributes, data: { orderId: 'b', step } }))
-      return { topic, key: 'b', headers, value: typeof value === 'string' ? value : JSON.stringify(value) }
+      const present = Object.entries(headers).filter(([, text]) => text !== undefined)
+      return {
+        topic,
+        key: 'b',
+        headers: Object.fromEntries(present),
+        value: typeof value === 'string' ? value : JSON.stringify(value),
+      }
     })
     await broker.send(theirs)
     await expect.poll(() => steps('b')).toEqual([0, 1])

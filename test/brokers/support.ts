@@ -1,12 +1,11 @@
 import { once } from 'node:events'
-import { mkdtempSync, rmSync } from 'node:fs'
-import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { Redis } from 'ioredis'
 import { Kafka, logLevel } from 'kafkajs'
 import { expect, onTestFinished } from 'vitest'
 import type { Broker, Delivery, Message, SubscribeOptions } from '../../src/brokers/broker.js'
 import { available, freshName, sharedServer, startProxy, startServer } from '../rig/index.js'
+import { tempFolder } from '../support/cli.js'
 import { type BrokerKind, openBroker } from './open.js'
 
 export const networkKinds: BrokerKind[] = []
@@ -19,12 +18,6 @@ export async function addressOf(kind: BrokerKind) {
   return join(tempFolder(), 'broker.db')
 }
 
-export function tempFolder() {
-  const folder = mkdtempSync(join(tmpdir(), 'eventseal-brokers-'))
-  onTestFinished(() => rmSync(folder, { recursive: true, force: true }))
-  return folder
-}
-
 // Each of these is cleaned up when the test ends.
 
 export function open(kind: BrokerKind, address: string, options = {}) {
@@ -33,8 +26,8 @@ export function open(kind: BrokerKind, address: string, options = {}) {
   return broker
 }
 
-export async function proxyTo(address: string) {
-  const proxy = await startProxy(address)
+export async function proxyTo(...args: Parameters<typeof startProxy>) {
+  const proxy = await startProxy(...args)
   onTestFinished(() => proxy.close())
   return proxy
 }

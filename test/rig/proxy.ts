@@ -11,9 +11,9 @@ function kafkaEndpoint(host: string, port: number) {
 
 /**
  * A TCP proxy before the server at `target`, a URL or Kafka's host:port. Clients use its `address`.
- * Kafka tells clients where to connect next, so the proxy writes its own port into those replies.
+ * Kafka tells clients where to connect next, so the proxy writes its own port into those replies, or `advertisedPort`.
  */
-export async function startProxy(target: string) {
+export async function startProxy(target: string, { advertisedPort }: { advertisedPort?: number } = {}) {
   const isKafka = !target.includes('://')
   const { hostname, port: targetPort } = new URL(isKafka ? `kafka://${target}` : target)
   const port = await freePort()
@@ -52,7 +52,7 @@ export async function startProxy(target: string) {
       counts.replyBytes += chunk.length
       if (mode === 'deaf') return undefined
       const at = isKafka ? chunk.indexOf(advertised) : -1
-      if (at >= 0) kafkaEndpoint(hostname, port).copy(chunk, at)
+      if (at >= 0) kafkaEndpoint(hostname, advertisedPort ?? port).copy(chunk, at)
       return chunk
     })
   })

@@ -1,7 +1,7 @@
 import type { KafkaConfig } from 'kafkajs'
 import { systemEnvironment } from '../../runtime/environment.js'
 import type { Broker, Delivery } from '../broker.js'
-import { checkCounts } from '../options.js'
+import { checkCounts } from '../limits.js'
 import { merge } from '../reading/merge.js'
 import { parseAddresses } from './addresses.js'
 import { Cluster, type Leaders } from './cluster.js'

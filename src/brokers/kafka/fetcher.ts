@@ -40,7 +40,11 @@ export class Fetcher {
     onLoss: (error: Error) => void,
   ): AsyncGenerator<Batch<number>> {
     let offset = from
-    let ahead = this.#fetch(source, offset, signal)
+    // Ends the read-ahead with this reading. Left in a poll, its answer could be taken for that of the next reading.
+    const ended = new AbortController()
+    const end = (): void => ended.abort()
+    signal.addEventListener('abort', end)
+    let ahead = this.#fetch(source, offset, ended.signal)
     try {
       while (!signal.aborted) {
         const fetched = await ahead
@@ -49,7 +53,7 @@ export class Fetcher {
           if (fetched.errorCode === OFFSET_OUT_OF_RANGE) offset = await this.#skipLost(source, offset, onLoss)
           else throwIfRefused(fetched.errorCode, `the partition ${nameOf(source)}`)
           const batches = splitBatches(fetched.records, fetched.aborted)
-          ahead = this.#fetch(source, batches.at(-1)?.nextOffset ?? offset, signal)
+          ahead = this.#fetch(source, batches.at(-1)?.nextOffset ?? offset, ended.signal)
           let deliveries: Delivery[] = []
           let bytes = 0
           for (const batch of batches) {
@@ -70,6 +74,8 @@ export class Fetcher {
       this.#cluster.forget(source.topic)
       throw error
     } finally {
+      end()
+      signal.removeEventListener('abort', end)
       ahead.then(
         (fetched) => this.#release(fetched),
         () => {},

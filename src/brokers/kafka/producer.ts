@@ -1,4 +1,5 @@
 import { setImmediate } from 'node:timers/promises'
+import { messageOf } from '../../contract/errors.js'
 import { backoffMs } from '../../runtime/backoff.js'
 import { systemEnvironment } from '../../runtime/environment.js'
 import { type Message, SendError } from '../broker.js'
@@ -15,6 +16,8 @@ const MAX_BATCH_BYTES = 1 << 20
 const FULL_REQUEST_BYTES = 1 << 19
 /** With backoff, about three seconds: enough for a new leader to take over. */
 const ATTEMPTS = 8
+/** After this many sends in a row that found a topic's leader and could not reach it, the fault is the topic's. */
+const UNREACHED_SENDS = 3
 const UNKNOWN_SERVER_ERROR = -1
 
 const TOO_LARGE = ['MESSAGE_TOO_LARGE', 'RECORD_LIST_TOO_LARGE']
@@ -42,6 +45,7 @@ export class Producer {
   readonly #idleEncoders: BatchEncoder[] = []
   /** For topics that refused a batch as too large. */
   readonly #maxBatchBytes = new Map<string, number>()
+  readonly #unreached = new Map<string, number>()
   #turn = Math.floor(Math.random() * 1000)
 
   constructor(cluster: Cluster, requestTimeoutMs: number) {
@@ -51,21 +55,34 @@ export class Producer {
   }
 
   async send(messages: readonly Message[]): Promise<void> {
-    let queues = await this.#partition(messages)
+    const topics = new Set<string>()
+    for (const { topic } of messages) topics.add(topic)
+    let queues = await this.#partition(messages, topics)
     for (let attempt = 1; ; attempt++) {
       await this.#attempt(queues)
       queues = queues.filter((queue) => queue.stored < queue.messages.length)
-      if (queues.length === 0) return
+      if (queues.length === 0) {
+        for (const topic of topics) this.#unreached.delete(topic)
+        return
+      }
       for (const { topic } of queues) this.#cluster.forget(topic)
       const failed = attempt === ATTEMPTS ? queues[0] : queues.find(({ failure }) => !isRefusal(failure, ...MOVED))
-      if (failed) throw toSendError(failed.failure, failed.topic)
+      if (failed) throw this.#blame(failed)
       await systemEnvironment.sleep(backoffMs(attempt, 25))
     }
   }
 
-  async #partition(messages: readonly Message[]): Promise<Queue[]> {
-    const names = new Set<string>()
-    for (const { topic } of messages) names.add(topic)
+  /** In an outage no send gets this far twice, since each failure makes the next send ask for the leaders again. */
+  #blame({ topic, failure: cause }: Queue): unknown {
+    if (cause instanceof KafkaRefusal) return toSendError(cause, topic)
+    const sends = (this.#unreached.get(topic) ?? 0) + 1
+    this.#unreached.set(topic, sends)
+    if (sends < UNREACHED_SENDS) return cause
+    const problem = `Kafka names a leader for the topic "${topic}" that does not answer; see its advertised.listeners`
+    return new SendError(`${problem}. ${messageOf(cause)}`, { permanent: false, topic, cause })
+  }
+
+  async #partition(messages: readonly Message[], topics: ReadonlySet<string>): Promise<Queue[]> {
     const turn = this.#turn++
     const route = async (topic: string): Promise<[string, { queues: Queue[]; keyless: number }]> => {
       const leaders: Leaders = await this.#cluster.leaders(topic, true).catch((error) => {
@@ -75,7 +92,7 @@ export class Producer {
       const led = queues.filter(({ partition }) => leaders[partition])
       return [topic, { queues, keyless: led[turn % led.length]?.partition ?? 0 }]
     }
-    const routes = new Map(await Promise.all(Array.from(names, route)))
+    const routes = new Map(await Promise.all(Array.from(topics, route)))
     for (const message of messages) {
       const { queues, keyless } = routes.get(message.topic) as { queues: Queue[]; keyless: number }
       const queue = queues[message.key === null ? keyless : partitionOf(message.key, queues.length)] as Queue
@@ -117,10 +134,11 @@ export class Producer {
         encoder.reset()
         batches.length = 0
         while (waiting.length > 0 && encoder.size < FULL_REQUEST_BYTES) {
-          const queue = waiting.shift() as Queue
+          const queue = waiting[0] as Queue
           const { topic, partition, messages, stored } = queue
           const maxBytes = this.#maxBatchBytes.get(topic) ?? MAX_BATCH_BYTES
           batches.push({ topic, partition, queue, ...encoder.encode(messages, stored, maxBytes) })
+          waiting.shift()
         }
         const errorCodes = await produce(this.#cluster.connection(leader), batches, this.#timeoutMs)
         for (const { queue, bytes, count } of batches) {

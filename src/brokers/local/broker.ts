@@ -1,5 +1,6 @@
 import { systemEnvironment } from '../../runtime/environment.js'
-import { type Broker, SendError } from '../broker.js'
+import type { Broker } from '../broker.js'
+import { checkCounts, refuseOversized } from '../limits.js'
 import { Log } from './log.js'
 import { POLL_MS, Reader } from './reader.js'
 
@@ -15,19 +16,14 @@ export interface LocalBrokerOptions {
 /** A durable log in a SQLite file, which the processes of one machine can share. Each topic is one partition. */
 export function localBroker(path: string, options: LocalBrokerOptions = {}): Broker {
   const { retentionMs = 7 * 86_400_000, leaseMs = 5000, maxMessageBytes = 1_000_000 } = options
+  checkCounts('localBroker', { leaseMs, maxMessageBytes })
   const log = new Log(path)
   const readers = new Set<Reader>()
 
   return {
     maxMessageBytes,
     async send(messages) {
-      const large = messages.find(
-        ({ value }) => value.length * 3 > maxMessageBytes && Buffer.byteLength(value) > maxMessageBytes,
-      )
-      if (large) {
-        const problem = `A message for ${large.topic} is over the local broker's limit of ${maxMessageBytes} bytes`
-        throw new SendError(problem, { permanent: true })
-      }
+      refuseOversized(messages, maxMessageBytes)
       await log.append(messages)
       for (const reader of readers) reader.wake()
     },

@@ -1,6 +1,6 @@
 import { systemEnvironment } from '../../runtime/environment.js'
 import type { Broker, Delivery } from '../broker.js'
-import { checkCounts } from '../options.js'
+import { checkCounts } from '../limits.js'
 import { merge } from '../reading/merge.js'
 import { type Connection, connector } from './connection.js'
 import { Fetcher, toPosition } from './fetcher.js'

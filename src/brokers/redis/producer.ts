@@ -1,5 +1,7 @@
 import { hasCode } from '../../contract/errors.js'
+import { groupBy } from '../../runtime/group-by.js'
 import { type Message, SendError } from '../broker.js'
+import { refuseOversized } from '../limits.js'
 import { partitionOf } from '../partitioner.js'
 import type { Argument, Connection } from './connection.js'
 import type { Settings } from './settings.js'
@@ -7,25 +9,15 @@ import type { Settings } from './settings.js'
 /** Redis does nothing else while a script runs, so one call takes no more than this. */
 const FULL_CALL = { messages: 4000, characters: 2 << 20 }
 
-/** Splits messages into one list of calls for each topic. */
-function callsByTopic(messages: readonly Message[], maxMessageBytes: number): Map<string, Message[][]> {
-  const topics = new Map<string, { calls: Message[][]; call: Message[]; characters: number }>()
-  for (const message of messages) {
-    const { topic, value } = message
-    if (value.length * 3 > maxMessageBytes && Buffer.byteLength(value) > maxMessageBytes) {
-      const problem = `A message for the topic "${topic}" is larger than maxMessageBytes, ${maxMessageBytes}.`
-      throw new SendError(problem, { permanent: true })
+function* callsOf(messages: readonly Message[]): Generator<readonly Message[]> {
+  for (let end = 0; end < messages.length; ) {
+    const start = end
+    const last = Math.min(messages.length, start + FULL_CALL.messages)
+    for (let characters = 0; end < last && characters < FULL_CALL.characters; end++) {
+      characters += (messages[end] as Message).value.length
     }
-    let state = topics.get(topic)
-    if (!state || state.call.length === FULL_CALL.messages || state.characters >= FULL_CALL.characters) {
-      state = { calls: state?.calls ?? [], call: [], characters: 0 }
-      state.calls.push(state.call)
-      topics.set(topic, state)
-    }
-    state.call.push(message)
-    state.characters += value.length
+    yield messages.slice(start, end)
   }
-  return new Map(Array.from(topics, ([topic, { calls }]) => [topic, calls]))
 }
 
 /** Appends messages to their topics' shards, in atomic calls. */
@@ -41,11 +33,15 @@ export class Producer {
   }
 
   async send(messages: readonly Message[]): Promise<void> {
+    refuseOversized(messages, this.#settings.maxMessageBytes)
     const outcomes = await Promise.allSettled(
-      Array.from(callsByTopic(messages, this.#settings.maxMessageBytes), async ([topic, calls]) => {
-        // One at a time, or a call could succeed after an earlier one was refused.
-        for (const call of calls) await this.#append(topic, call)
-      }),
+      Array.from(
+        groupBy(messages, ({ topic }) => topic),
+        async ([topic, own]) => {
+          // One at a time, or a call could succeed after an earlier one was refused.
+          for (const call of callsOf(own)) await this.#append(topic, call)
+        },
+      ),
     )
     for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason
   }

@@ -12,6 +12,8 @@ import type { Claim } from './assign.js'
 import { Membership } from './membership.js'
 
 const HEARTBEATS_PER_SESSION = 10
+/** While offsets keep moving they are stored this often. After a quiet spell, the first is stored at once. */
+const COMMIT_EVERY_MS = 100
 const TOPICS_POLL_MS = 5000
 const REBALANCING = ['REBALANCE_IN_PROGRESS', 'ILLEGAL_GENERATION', 'UNKNOWN_MEMBER_ID']
 
@@ -35,6 +37,7 @@ export class KafkaSubscription implements Subscription {
   readonly #owned = new Map<string, Owned>()
   #topics: Claim['topics'] | undefined
   #mustJoin = true
+  #quiet = true
   #heardAt = 0
   #failures = 0
   #stopped: Promise<void> | undefined
@@ -115,7 +118,8 @@ export class KafkaSubscription implements Subscription {
       if (await this.#commit()) this.#drop(drained)
       this.#failures = 0
       this.#health.pass('group')
-      return this.#mustJoin ? 0 : this.#sessionTimeoutMs / HEARTBEATS_PER_SESSION
+      if (this.#mustJoin) return 0
+      return this.#quiet ? this.#sessionTimeoutMs / HEARTBEATS_PER_SESSION : COMMIT_EVERY_MS
     } catch (error) {
       const rebalancing = isRefusal(error, ...REBALANCING)
       const expired = rebalancing
@@ -149,6 +153,9 @@ export class KafkaSubscription implements Subscription {
       read: (from, signal) => this.#fetcher.read(source, from, signal, (error) => this.#options.onLoss(error)),
       acknowledge: (next) => {
         owned.offset = next
+        if (next === owned.committed || !this.#quiet) return
+        this.#quiet = false
+        this.#groupLoop.wake()
       },
     })
   }
@@ -159,6 +166,7 @@ export class KafkaSubscription implements Subscription {
       const { topic, partition, offset, committed } = owned
       return offset === undefined || offset === committed ? [] : [{ topic, partition, offset, owned }]
     })
+    this.#quiet = moved.length === 0
     const refusals = await this.#membership.commit(moved)
     for (const { owned, offset } of moved) if (!refusals.has(nameOf(owned))) owned.committed = offset
     const [refusal] = refusals.values()
