@@ -13,6 +13,8 @@ interface Around {
 }
 
 const ALONE: Around = { kinds: undefined, hasFields: false }
+/** Any value but undefined. Combined with an optional field, `unknown` would leave undefined in. */
+const PRESENT = union([atom('{}'), atom('null')], '')
 const INDEX = '[key: string]'
 
 /**
@@ -110,17 +112,17 @@ export class TypeWriter {
     const required = new Set((schema.required ?? []) as string[])
     const properties = (schema.properties ?? {}) as Record<string, JsonSchema>
     const types: Type[] = []
-    const member = (name: string, field: JsonSchema): string => {
+    const member = (name: string, field: JsonSchema, own = this.#type(field, inner, ALONE)): string => {
       // TypeScript sees `constructor` and `toString` on every object, so an absent one must not look mistyped.
       const inherited = !required.has(name) && name in Object.prototype ? [atom(`Object[${quote(name)}]`)] : []
-      const type = union([this.#type(field, inner, ALONE), ...inherited], inner)
+      const type = union([own, ...inherited], inner)
       types.push(type)
       const gap = type.text.startsWith('\n') ? '' : ' '
       return `${commentOf(field, inner)}${inner}${propertyKey(name)}${required.has(name) ? '' : '?'}:${gap}${type.text}\n`
     }
     const members = Object.keys(properties).map((name) => member(name, properties[name] as JsonSchema))
     for (const name of new Set([...required, ...this.#conditionalNames(schema)])) {
-      if (!Object.hasOwn(properties, name)) members.push(member(name, true))
+      if (!Object.hasOwn(properties, name)) members.push(member(name, true, required.has(name) ? PRESENT : ANYTHING))
     }
     const hasOptional = members.length > required.size
     const others = this.#others(schema, inner, around)

@@ -18,6 +18,12 @@ export function readMode(node: Node | undefined, problems: Problems): Mode | und
   return mode ?? problems.error(node, 'invalid-extension', `x-compatibility must be one of ${MODES.join(', ')}.`)
 }
 
+export function readFlag(node: Node | undefined, problems: Problems): boolean {
+  if (node && typeof node.value !== 'boolean')
+    problems.error(node, 'invalid-extension', `${node.key} must be true or false.`)
+  return node?.value === true
+}
+
 /** Reads `x-key`, and makes sure that it points at a field that can be a key. */
 export function readKey(node: Node | undefined, payload: LoadedSchema, problems: Problems): string | undefined {
   if (!node) return undefined

@@ -42,6 +42,9 @@ export function loadContracts(given: string, options: LoadOptions = {}): Loaded 
       'This folder holds no AsyncAPI document and no JSON Schema of an event.',
     )
   }
+  if (contracts.every(({ events }) => events.length === 0)) {
+    problems.warn(startOf(path), 'no-events', 'There are no events. A message is one only when a channel carries it.')
+  }
   const { errors, warnings } = problems
   if (errors.length > 0) throw new ContractError(errors)
   return { contracts, warnings, files: sources.read }

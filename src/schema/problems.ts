@@ -18,11 +18,11 @@ export class Problems {
   }
 
   get errors(): Finding[] {
-    return [...this.#findings.error.values()]
+    return [...this.#findings.error.values()].sort(byPlace)
   }
 
   get warnings(): Finding[] {
-    return [...this.#findings.warning.values()]
+    return [...this.#findings.warning.values()].sort(byPlace)
   }
 
   /** A fault that would make a type or a validator wrong. */
@@ -73,6 +73,11 @@ export class Problems {
     }
     findings.set(`${key} ${message}`, { rule, severity, event: null, pointer: '', ...place, message })
   }
+}
+
+function byPlace(a: Place, b: Place): number {
+  if (a.file !== b.file) return a.file < b.file ? -1 : 1
+  return a.line - b.line || a.column - b.column
 }
 
 /** The start of a file, for a fault of the file as a whole. */

@@ -2,7 +2,7 @@ import type { LoadOptions } from './model.js'
 import type { Problems } from './problems.js'
 import type { Node } from './source/node.js'
 import { Resolver } from './source/resolver.js'
-import type { Sources } from './source/sources.js'
+import { DATA_FILE, type Sources } from './source/sources.js'
 import { SyntaxFault } from './source/syntax.js'
 
 /** What every part of one load shares. */
@@ -24,7 +24,11 @@ export class Reading {
     const written = node?.at('$ref')
     if (!written) return node?.text
     const file = this.resolver.fileOf(written)
-    if (!file || !/\.(md|markdown)$/i.test(file)) return this.resolver.follow(node, 'quiet')?.text
+    if (!file || !/\.(md|markdown)$/i.test(file)) {
+      // Any file at all is valid YAML for one long text, and a description must not copy a secret into the output.
+      const target = this.resolver.follow(node, 'quiet')
+      return target && DATA_FILE.test(target.source.file) ? target.text : undefined
+    }
     try {
       return this.#sources.text(file).replace(/\r\n?/g, '\n')
     } catch (error) {

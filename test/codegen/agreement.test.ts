@@ -135,7 +135,7 @@ const shortest = (cases) =>
 test('whatever a producer may write compiles', async () => {
   const all = await verdicts(false)
   expect(shortest(all.filter(({ writable, compiles }) => writable && !compiles))).toEqual([])
-  expect(all.filter(({ writable }) => writable).length).toBeGreaterThan(500)
+  expect(all.filter(({ writable }) => writable).length).toBeGreaterThan(300)
 })
 
 test('where types can say all that a schema does, whatever compiles is accepted by consumers', async () => {

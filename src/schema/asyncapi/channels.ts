@@ -57,13 +57,17 @@ export function findMessages(document: Node, major: 2 | 3, reading: Reading): Me
   const messages = new Map<string, Message>()
   const channels = new Map<string, Channel>()
 
-  const addMessage = (written: Node, channel: Channel): Message[] => {
+  const addMessage = (written: Node, channel: Channel, within: readonly unknown[] = []): Message[] => {
     const chain = resolver.chain(written)
     const node = chain.pop() as Node
     if (node.at('$ref')) return []
     if (!isObject(node.value)) return problems.error(node, 'invalid-document', 'A message must be a mapping.') ?? []
     const members = node.get('oneOf')
-    if (members && !node.at('payload')) return members.children().flatMap((member) => addMessage(member, channel))
+    if (within.includes(node.value))
+      return problems.error(written, 'circular-ref', 'This message is among its own oneOf.') ?? []
+    if (members && !node.at('payload')) {
+      return members.children().flatMap((member) => addMessage(member, channel, [...within, node.value]))
+    }
     const message = messages.get(node.id) ?? {
       node,
       references: [],
@@ -94,6 +98,7 @@ export function findMessages(document: Node, major: 2 | 3, reading: Reading): Me
       messages: new Set(),
     }
     for (const layer of layers) {
+      if (!isObject(layer.value ?? {})) problems.error(layer, 'invalid-document', 'A channel must be a mapping.')
       if (!channels.has(layer.id)) channels.set(layer.id, channel)
       checkSpelling(layer, CHANNEL_FIELDS, problems)
     }
@@ -126,7 +131,9 @@ export function findMessages(document: Node, major: 2 | 3, reading: Reading): Me
     })
   }
 
-  for (const written of resolver.follow(document.get('channels'))?.children() ?? []) {
+  const listed = resolver.follow(document.get('channels'))
+  if (listed && !isObject(listed.value)) problems.error(listed, 'invalid-document', '"channels" must be a mapping.')
+  for (const written of listed?.children() ?? []) {
     addChannel(written, resolver.chain(written))
   }
   for (const written of (major === 3 && resolver.follow(document.get('operations'), 'warning')?.children()) || []) {

@@ -1,4 +1,4 @@
-import { checkSpelling, readMode } from '../extensions.js'
+import { checkSpelling, readFlag, readMode } from '../extensions.js'
 import { namesFor, stemOf } from '../json-schema/definition-names.js'
 import { SchemaReader } from '../json-schema/schema-reader.js'
 import type { Contract, EventModel } from '../model.js'
@@ -51,7 +51,7 @@ export function readAsyncApi(document: Node, reading: Reading): Contract | undef
   warnOfDanglingReferences(document, reading)
 
   const types = wireTypes(drafts, layers, names, reading)
-  const isRefusal = (message: Message): boolean => fieldOf(layers.get(message) ?? [], 'x-refusal')?.value === true
+  const isRefusal = (message: Message): boolean => readFlag(fieldOf(layers.get(message) ?? [], 'x-refusal'), problems)
   const events = [...drafts].map(([message, { fixedType: _, ...draft }]): EventModel => {
     const answers = (refusing: boolean): string[] =>
       [...message.replies].flatMap((reply) => (isRefusal(reply) === refusing && drafts.get(reply)?.name) || [])

@@ -21,7 +21,10 @@ const MESSAGE_FIELDS = {
 /** A message with its traits. In AsyncAPI 2 a trait overrides the message; in 3 the message wins. */
 export function layersOfMessage({ node, references }: Message, major: 2 | 3, reading: Reading): Layers {
   const own = [...references.filter((reference) => Object.keys(reference.value as object).length > 1), node]
-  const traits = (fieldOf(own, 'traits')?.children() ?? []).flatMap((trait) => reading.resolver.follow(trait) ?? [])
+  const listed = fieldOf(own, 'traits')
+  if (listed && !Array.isArray(listed.value))
+    reading.problems.error(listed, 'invalid-document', '"traits" must be a list.')
+  const traits = (listed?.children() ?? []).flatMap((trait) => reading.resolver.follow(trait) ?? [])
   for (const layer of [...own, ...traits]) checkSpelling(layer, MESSAGE_FIELDS, reading.problems)
   return major === 2 ? [...traits.reverse(), ...own] : [...own, ...traits.reverse()]
 }

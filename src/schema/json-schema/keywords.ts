@@ -7,11 +7,11 @@ import { ALL_KEYWORDS, DIALECTS, type Dialect, KEYWORDS } from '../dialect.js'
 import type { Problems } from '../problems.js'
 import type { Node } from '../source/node.js'
 
-const TYPES = ['null', 'boolean', 'integer', 'number', 'string', 'array', 'object']
+export const TYPES = ['null', 'boolean', 'integer', 'number', 'string', 'array', 'object']
 
 /** Words of OpenAPI, AsyncAPI and other tools that constrain nothing. Some are one letter from a keyword. */
 const HARMLESS = new Set(
-  'example schema xml externalDocs discriminator self name id $id links media comment summary unit note notes text time typeName exampleValue'.split(
+  'example schema href xml externalDocs discriminator self name id $id links media comment summary unit note notes text time typeName exampleValue'.split(
     ' ',
   ),
 )
@@ -96,9 +96,11 @@ export function checkKeywords(node: Node, dialect: Dialect, problems: Problems):
       checkPattern(value as string, node.at(keyword) as Node, problems)
     } else if (keyword === 'patternProperties') {
       for (const entry of node.at(keyword)?.children() ?? []) checkPattern(entry.key, entry, problems)
-    } else if (keyword === 'properties' && Object.hasOwn(value as object, '__proto__')) {
-      const message = 'A field cannot be called "__proto__": JavaScript gives that name a meaning of its own.'
-      problems.error(node.at(keyword)?.at('__proto__') as Node, 'invalid-schema', message)
+    } else if (keyword === 'properties') {
+      for (const name of Object.keys(value as object).filter((key) => /^__proto__$|\p{Cs}/u.test(key))) {
+        const message = `A field cannot be called ${JSON.stringify(name)}: a JavaScript validator could not check it.`
+        problems.error(node.at(keyword)?.at(name) as Node, 'invalid-schema', message)
+      }
     }
   }
   return faulty
@@ -139,12 +141,19 @@ function checkUnknown(node: Node, dialect: Dialect, problems: Problems): void {
 }
 
 const SYNONYMS = new Map(Object.entries({ min: 'minimum', max: 'maximum', regex: 'pattern', fields: 'properties' }))
-const SPELLINGS = [...ALL_KEYWORDS].filter((keyword) => keyword.length > 2)
+// A slip in one of the others changes nothing, or shows up as a dangling $ref.
+const SPELLINGS = [...ALL_KEYWORDS].filter(
+  (keyword) => !/^(\$?id|\$comment|\$defs|definitions|\$anchor)$/.test(keyword),
+)
 const guesses = new Map<string, string | undefined>([['property', 'properties']])
 
 function meantBy(word: string): string | undefined {
-  if (HARMLESS.has(word)) return undefined
-  if (!guesses.has(word)) guesses.set(word, SYNONYMS.get(word) ?? closest(word, SPELLINGS))
+  if (HARMLESS.has(word) || word.startsWith('_')) return undefined
+  if (!guesses.has(word)) {
+    // Near both ways, since a short keyword allows fewer edits: `tsType` is no slip for `type`.
+    const near = closest(word, SPELLINGS)
+    guesses.set(word, SYNONYMS.get(word) ?? (near && closest(near, [word]) && near))
+  }
   return guesses.get(word)
 }
 

@@ -1,4 +1,5 @@
 import { basename } from 'node:path'
+import { closest } from '../../contract/closest.js'
 import { JSON_CONTENT_TYPE } from '../../contract/envelope.js'
 import { isObject, type Json } from '../../contract/json.js'
 import { readParameters } from '../asyncapi/parameters.js'
@@ -11,6 +12,7 @@ import type { Reading } from '../reading.js'
 import type { Node } from '../source/node.js'
 import { stemOf } from './definition-names.js'
 import { DEFAULT_DIALECT } from './formats.js'
+import { TYPES } from './keywords.js'
 import { SchemaReader } from './schema-reader.js'
 
 const EXTENSIONS = { decisive: ['x-topic', 'x-key', 'x-compatibility'], others: [] }
@@ -108,16 +110,18 @@ export function describesValue({ value }: Node): boolean {
   const keywords = Object.keys(value)
   if (keywords.every((keyword) => LIBRARY.test(keyword))) return !holdsDefinitions(value) && isMarked(value)
   if (value.openapi || value.swagger) return false
-  const types = [value.type].flat()
+  // A slip in a schema must be reported, so a near miss counts too.
   return (
     isMarked(value) ||
-    types.some((type) => /^(object|array|string|number|integer|boolean|null)$/.test(String(type))) ||
-    isObject(value.properties) ||
-    ['$ref', 'allOf', 'anyOf', 'oneOf', 'enum', 'const', 'not', 'if', 'required', 'patternProperties'].some(
-      (key) => key in value,
-    )
+    [value.type].flat().some((type) => closest(String(type), TYPES)) ||
+    keywords.some((keyword) => closest(keyword, STRUCTURE) && typeof value[keyword] === 'object') ||
+    keywords.some((keyword) => closest(keyword, ['type']) && TYPES.includes(String(value[keyword]))) ||
+    '$ref' in value ||
+    'const' in value
   )
 }
+
+const STRUCTURE = 'properties required allOf anyOf oneOf enum not patternProperties additionalProperties'.split(' ')
 
 function isMarked(value: Record<string, unknown>): boolean {
   return /json-schema\.org|iglucentral\.com/.test(String(value.$schema)) || 'x-topic' in value
