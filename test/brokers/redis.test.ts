@@ -232,7 +232,7 @@ describe.skipIf(!(await startable('redis')))('on a Redis of its own', () => {
     expect(firstByKey(heard.deliveries)).toEqual(firstByKey(sent))
   })
 
-  test('senders and subscribers carry on after Redis comes back empty', async () => {
+  test('when Redis comes back empty, that is reported, and senders and subscribers carry on', async () => {
     const server = await ownServer('redis', { appendonly: 'no' })
     const broker = open('redis', server.address)
     const heard = listen(broker, 'billing', ['orders'])
@@ -242,5 +242,6 @@ describe.skipIf(!(await startable('redis')))('on a Redis of its own', () => {
     await expect.poll(() => broker.send(numbered('orders', 24, { from: 48 }))).toBeUndefined()
     await expect.poll(async () => [heard.health, await broker.lag('billing', ['orders'])]).toEqual(['healthy', 0])
     expect(firstByKey(heard.deliveries)).toEqual(firstByKey(numbered('orders', 72)))
+    expect(heard.losses[0]).toMatchObject({ code: 'MESSAGES_LOST', message: expect.stringContaining('appendonly') })
   })
 })

@@ -18,7 +18,7 @@ export interface Position {
   readonly count: number
 }
 
-export function toPosition([id, count]: [Buffer, number]): Position {
+export function toPosition([id, count]: [Buffer, number, ...unknown[]]): Position {
   return { id: id.toString(), count }
 }
 

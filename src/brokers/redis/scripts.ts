@@ -82,12 +82,12 @@ for shard = 0, redis.call('HGET', KEYS[1], ARGV[1]) - 1 do
 end
 return states`),
 
-  /** Gives the group's id and count, creating it at the stream's start. KEYS: stream. ARGV: group. */
+  /** Gives the group's id and count, and 1 if it had to be created, at the stream's start. KEYS: stream. ARGV: group. */
   position: consuming(`
 local group = groupsOf(KEYS[1])[ARGV[1]]
-if group then return { group['last-delivered-id'], group['entries-read'] or -1 } end
+if group then return { group['last-delivered-id'], group['entries-read'] or -1, 0 } end
 redis.call('XGROUP', 'CREATE', KEYS[1], ARGV[1], '0', 'MKSTREAM')
-return { '0-0', -1 }`),
+return { '0-0', -1, 1 }`),
 
   /** Gives the position after the last entry. KEYS: stream. */
   end: `#!lua flags=no-writes${HELPERS}

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto'
+import { EventsealError } from '../../contract/errors.js'
 import { type Loop, systemEnvironment } from '../../runtime/environment.js'
 import type { SubscribeOptions, Subscription } from '../broker.js'
 import { partitionOf } from '../partitioner.js'
@@ -31,6 +32,8 @@ export class RedisSubscription implements Subscription {
   readonly #topics: readonly Topic[]
   readonly #heartbeats: Loop
   readonly #trimming: Loop
+  /** The streams on which this member has seen its group. */
+  readonly #joined = new Set<string>()
   #stopped: Promise<void> | undefined
 
   constructor(settings: Settings, options: SubscribeOptions) {
@@ -107,7 +110,16 @@ export class RedisSubscription implements Subscription {
     topic.held.set(shard, stream)
     this.#readers.start<Position>(stream, {
       start: async () => {
-        stored = toPosition(await this.#connection.run(subject, 'position', [stream], [group]))
+        const reply = await this.#connection.run<[Buffer, number, number]>(subject, 'position', [stream], [group])
+        const [, , created] = reply
+        if (created && this.#joined.has(stream)) {
+          const problem = `Redis no longer has the group "${group}" of ${stream}, and may have lost unread entries with it`
+          this.#options.onLoss(
+            new EventsealError('MESSAGES_LOST', `${problem}. Check appendonly and maxmemory-policy.`),
+          )
+        }
+        this.#joined.add(stream)
+        stored = toPosition(reply)
         return stored
       },
       read: (from, signal) =>
