@@ -14,6 +14,9 @@ import { Inheritance } from './inheritance.js'
 import { checkKeywords } from './keywords.js'
 import { findLoop } from './loops.js'
 import { normalise, orNull } from './normalise.js'
+import { placeAlong } from './places.js'
+
+const REFERENCES = ['$ref', '$dynamicRef', '$recursiveRef']
 
 interface Definition {
   readonly node: Node
@@ -218,41 +221,7 @@ export class SchemaReader {
 
   #placeOf(path: readonly string[], written: readonly [Node, ...Node[]]): Place {
     const definition = path[0] === '$defs' ? this.#definitions.get(path[1] ?? '') : undefined
-    const reached = definition
-      ? [this.#walk(definition.node, path.slice(2))]
-      : written.map((node) => this.#walk(node, path))
-    return reached.reduce((best, other) => (other.steps > best.steps ? other : best)).node.place()
-  }
-
-  /** Follows a path of the canonical form through what was written, as far as it goes. */
-  #walk(from: Node, path: readonly string[]): { node: Node; steps: number } {
-    let node = from
-    let steps = 0
-    for (; steps < path.length; steps++) {
-      const key = path[steps] as string
-      if (node.at('schemaFormat')) node = node.at('schema') ?? node
-      if (key === 'anyOf' && node.at('nullable')?.value === true && !node.at('anyOf')?.at(path[steps + 1] ?? '')) {
-        steps++
-        continue
-      }
-      const isTuple = key === 'items' && Array.isArray(node.at('items')?.value)
-      const step = (holder: Node | undefined): Node | undefined =>
-        (isTuple ? undefined : holder?.at(key)) ?? holder?.at(WRITTEN_AS.get(key) ?? key)
-      const next = step(node) ?? step(this.#reading.resolver.follow(node, 'quiet'))
-      if (!next) break
-      node = next
-    }
-    return { node, steps }
+    const { resolver } = this.#reading
+    return definition ? placeAlong(path.slice(2), [definition.node], resolver) : placeAlong(path, written, resolver)
   }
 }
-
-const REFERENCES = ['$ref', '$dynamicRef', '$recursiveRef']
-
-const WRITTEN_AS = new Map(
-  Object.entries({
-    prefixItems: 'items',
-    items: 'additionalItems',
-    dependentRequired: 'dependencies',
-    dependentSchemas: 'dependencies',
-  }),
-)

@@ -1,7 +1,7 @@
 import { findNodeAtLocation, parseTree, printParseErrorCode, visit } from 'jsonc-parser'
 import { setField } from '../../contract/values.js'
 import { LIMITS } from '../limits.js'
-import { duplicateKey, type Syntax, SyntaxFault, tooDeep } from './syntax.js'
+import { duplicateKey, invalid, type Syntax, tooDeep } from './syntax.js'
 
 const OPTIONS = { allowTrailingComma: true, allowEmptyContent: true }
 
@@ -37,7 +37,7 @@ export const json: Syntax = {
           const cause = printParseErrorCode(code)
             .replace(/\B[A-Z]/g, ' $&')
             .toLowerCase()
-          throw new SyntaxFault('invalid-syntax', offset, `This is not valid JSON: ${cause}.`)
+          throw invalid('JSON', text, offset, cause)
         },
       },
       OPTIONS,

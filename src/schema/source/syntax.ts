@@ -19,6 +19,14 @@ export interface Syntax {
   locate(text: string): (path: readonly string[]) => number
 }
 
+/** A parser's complaint, or the likelier cause behind it. */
+export function invalid(language: string, text: string, offset: number, complaint: string): SyntaxFault {
+  let cause = complaint
+  if (/^<{7} /m.test(text)) cause = 'the file holds the markers of a merge conflict'
+  else if (/^\s*```/.test(text)) cause = 'the file starts with a Markdown code fence'
+  return new SyntaxFault('invalid-syntax', offset, `This is not valid ${language}: ${cause}.`)
+}
+
 export function duplicateKey(offset: number, key: string | undefined): SyntaxFault {
   const subject = key === undefined ? 'This key' : `The key "${key}"`
   return new SyntaxFault(

@@ -1,6 +1,6 @@
 import * as jsYaml from 'js-yaml'
 import { LIMITS } from '../limits.js'
-import { duplicateKey, type Syntax, SyntaxFault, tooDeep } from './syntax.js'
+import { duplicateKey, invalid, type Syntax, SyntaxFault, tooDeep } from './syntax.js'
 
 // YAML 1.2's core schema leaves NO and 2024-01-01 as text. Merge keys are from 1.1, and people use them.
 const MERGE = new jsYaml.Type('tag:yaml.org,2002:merge', { kind: 'scalar', resolve: (text) => text === '<<' })
@@ -12,6 +12,8 @@ const OPTIONS = {
 
 export const yaml: Syntax = {
   parse(text) {
+    // YAML takes these for part of the key, and so would quietly read another structure.
+    if (text.includes('\u00a0')) refuseNoBreakSpace(text, /^[ -]*\u00a0(?=[\u00a0 ]*[\w$-]+:\s)/m)
     const documents = read(text).filter((document) => document !== null)
     if (documents.length > 1) {
       const separator = text.indexOf('\n---') + 1
@@ -74,6 +76,7 @@ function explain(reason: string, offset: number, text: string): SyntaxFault {
   if (reason.startsWith('duplicated')) {
     return duplicateKey(offset, /^["']?([^"':]+)/.exec(line.slice(offset - lineStart))?.[1])
   }
+  refuseNoBreakSpace(text, /^[ -]*[\w$-]*:?\u00a0/m)
   // The parser often trips only on the line after the tab.
   const previous = lineStart < 2 ? 0 : text.lastIndexOf('\n', lineStart - 2) + 1
   const tab = /^ *\t/m.exec(text.slice(previous, lineStart + line.length))
@@ -81,8 +84,14 @@ function explain(reason: string, offset: number, text: string): SyntaxFault {
     const message = 'This line is indented with a tab, which YAML does not allow. Use spaces.'
     return new SyntaxFault('invalid-syntax', previous + tab.index + tab[0].length - 1, message)
   }
-  const cause = /^(<{7}|={7}|>{7})/m.test(text) ? 'the file holds the markers of a merge conflict' : reason
-  return new SyntaxFault('invalid-syntax', offset, `This is not valid YAML: ${cause}.`)
+  return invalid('YAML', text, offset, reason)
+}
+
+function refuseNoBreakSpace(text: string, ending: RegExp): void {
+  const found = ending.exec(text)
+  if (!found) return
+  const message = 'This is a no-break space, as text copied from a web page has. YAML needs an ordinary space here.'
+  throw new SyntaxFault('invalid-syntax', found.index + found[0].length - 1, message)
 }
 
 interface Written {
