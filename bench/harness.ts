@@ -9,11 +9,16 @@ export interface Table {
   method: string
   columns: string[]
   rows: (string | number)[][]
+  /** What bench/chart.ts draws of this table, if anything. */
+  bars?: { unit: string; values: { name: string; value: number }[] }
 }
 
 export type Suite = (options: { full: boolean }) => Promise<Table[]>
 
 export const root = fileURLToPath(new URL('..', import.meta.url))
+
+/** Where a run leaves each suite's tables, as JSON. */
+export const resultsFolder = `${root}.cache/bench`
 
 export function percentile(values: readonly number[], fraction: number): number {
   const sorted = values.toSorted((a, b) => a - b)

@@ -1,7 +1,7 @@
-import { readdirSync } from 'node:fs'
+import { mkdirSync, readdirSync, writeFileSync } from 'node:fs'
 import { cpus, totalmem } from 'node:os'
 import { parseArgs } from 'node:util'
-import { figure, root, type Suite, type Table } from './harness.js'
+import { figure, resultsFolder, root, type Suite, type Table } from './harness.js'
 
 const { values, positionals } = parseArgs({ options: { full: { type: 'boolean' } }, allowPositionals: true })
 const available = readdirSync(`${root}bench/suites`).map((file) => file.replace(/\.ts$/, ''))
@@ -24,7 +24,10 @@ console.log(
 for (const name of positionals.length > 0 ? positionals : available) {
   try {
     const suite: Suite = (await import(`./suites/${name}.js`)).default
-    for (const table of await suite({ full: values.full ?? false })) console.log(markdown(table))
+    const tables = await suite({ full: values.full ?? false })
+    for (const table of tables) console.log(markdown(table))
+    mkdirSync(resultsFolder, { recursive: true })
+    writeFileSync(`${resultsFolder}/${name}.json`, JSON.stringify(tables))
   } catch (error) {
     console.error(`The suite "${name}" failed:`, error)
     process.exitCode = 1
