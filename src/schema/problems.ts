@@ -40,10 +40,10 @@ export class Problems {
     return this.add('warning', at, rule, message)
   }
 
-  /** A keyword that would be ignored, though it seems meant to apply. */
-  doubt(at: Located, rule: string, message: string): undefined {
-    if (this.#lenient || this.#tolerant) return this.warn(at, rule, `${message} It is ignored.`)
-    return this.error(at, rule, `${message}\nTo ignore it instead, pass --lenient.`)
+  /** A keyword that does not apply as written, though it seems meant to. */
+  doubt(at: Located, rule: string, message: string, leniently: 'ignored' | 'applied' = 'ignored'): undefined {
+    if (this.#lenient || this.#tolerant) return this.warn(at, rule, `${message} It is ${leniently}.`)
+    return this.error(at, rule, `${message}\nWith --lenient it is ${leniently}.`)
   }
 
   /** Reads something that no type or validator depends on, so that its errors are only warnings. */

@@ -33,6 +33,11 @@ describe('nothing quietly becomes "anything is valid"', () => {
     expect(errorsOf(holding({ type: 'strng' }), { lenient: true })).toHaveLength(1)
   })
 
+  test('with --lenient, a keyword of a later draft applies', () => {
+    const tuple = { prefixItems: [{ type: 'string' }], items: false }
+    expect(eventsOf(holding(tuple), { lenient: true })[0].payload.schema).toEqual(tuple)
+  })
+
   test('messages in other formats are left out only by choice', () => {
     const tree = { 'a.json': documentOf({ A: { payload: { $ref: 'a.avsc' } }, B: { payload: {} } }) }
     expect(errorsOf(tree)).toEqual([expect.stringContaining('--skip-unsupported')])

@@ -81,11 +81,11 @@ export function checkKeywords(node: Node, dialect: Dialect, problems: Problems):
   for (const keyword of Object.keys(schema)) {
     const value = schema[keyword]
     const wanted = EXPECTATIONS.get(keyword)?.(value)
-    if (!KEYWORDS[dialect].has(keyword) && keyword !== 'x-extensible-enum') {
-      checkUnknown(node.at(keyword) as Node, dialect, problems)
-    } else if (wanted) {
+    if (wanted) {
       problems.error(node.at(keyword) as Node, 'invalid-schema', `"${keyword}" must be ${wanted}.`)
       faulty.push(keyword)
+    } else if (!KEYWORDS[dialect].has(keyword) && keyword !== 'x-extensible-enum') {
+      checkUnknown(node.at(keyword) as Node, dialect, problems)
     } else if (keyword === 'type') {
       if (!TYPES.includes(value as string) && !checkType(node.at(keyword) as Node, problems)) faulty.push(keyword)
     } else if (keyword === 'enum' || keyword === 'const') {
@@ -118,6 +118,7 @@ function checkUnknown(node: Node, dialect: Dialect, problems: Problems): void {
       node,
       'wrong-dialect',
       `"${keyword}" is a keyword of JSON Schema ${needed}, but this schema is ${dialect}. ${way}`,
+      'applied',
     )
     return
   }

@@ -139,7 +139,7 @@ export class SchemaReader {
     const faulty = checkKeywords(node, dialect, problems)
     const sound =
       faulty.length === 0 ? written : Object.fromEntries(Object.entries(written).filter(([k]) => !faulty.includes(k)))
-    const { node: schema, sources } = normalise(sound, dialect)
+    const { node: schema, sources } = normalise(sound)
     const family = this.#inheritance.familyOf(node)
     if (base && family) delete schema[family.keyword]
 
