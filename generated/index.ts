@@ -83,6 +83,171 @@ export interface OrderLine {
   unitPrice: Money
 }
 
+/** The seats were set aside. */
+export interface SeatsReserved {
+  tripId: Id
+  bookingId: Id
+}
+
+/** The seats were set aside. */
+export const SeatsReserved = eventseal.defineEvent<SeatsReserved, 'SeatsReserved'>({
+  name: 'SeatsReserved',
+  topic: 'trip-replies',
+  key: '/tripId',
+  payload: { $ref: '#/$defs/SeatsReserved' },
+  schemas,
+})
+
+/** The flight has too few seats left, or does not exist. */
+export interface SeatsUnavailable {
+  tripId: Id
+}
+
+/** The flight has too few seats left, or does not exist. */
+export const SeatsUnavailable = eventseal.defineEvent<SeatsUnavailable, 'SeatsUnavailable'>({
+  name: 'SeatsUnavailable',
+  topic: 'trip-replies',
+  key: '/tripId',
+  payload: { $ref: '#/$defs/SeatsUnavailable' },
+  schemas,
+})
+
+/** The seats are free again. */
+export interface SeatsReleased {
+  tripId: Id
+}
+
+/** The seats are free again. */
+export const SeatsReleased = eventseal.defineEvent<SeatsReleased, 'SeatsReleased'>({
+  name: 'SeatsReleased',
+  topic: 'trip-replies',
+  key: '/tripId',
+  payload: { $ref: '#/$defs/SeatsReleased' },
+  schemas,
+})
+
+/** The money was taken. */
+export interface ChargeAccepted {
+  tripId: Id
+  paymentId: Id
+}
+
+/** The money was taken. */
+export const ChargeAccepted = eventseal.defineEvent<ChargeAccepted, 'ChargeAccepted'>({
+  name: 'ChargeAccepted',
+  topic: 'trip-replies',
+  key: '/tripId',
+  payload: { $ref: '#/$defs/ChargeAccepted' },
+  schemas,
+})
+
+/** The traveller's balance is too low, or they have none. */
+export interface ChargeDeclined {
+  tripId: Id
+}
+
+/** The traveller's balance is too low, or they have none. */
+export const ChargeDeclined = eventseal.defineEvent<ChargeDeclined, 'ChargeDeclined'>({
+  name: 'ChargeDeclined',
+  topic: 'trip-replies',
+  key: '/tripId',
+  payload: { $ref: '#/$defs/ChargeDeclined' },
+  schemas,
+})
+
+/** The money was given back. */
+export interface RefundAccepted {
+  tripId: Id
+}
+
+/** The money was given back. */
+export const RefundAccepted = eventseal.defineEvent<RefundAccepted, 'RefundAccepted'>({
+  name: 'RefundAccepted',
+  topic: 'trip-replies',
+  key: '/tripId',
+  payload: { $ref: '#/$defs/RefundAccepted' },
+  schemas,
+})
+
+/** Set seats on a flight aside for a trip. */
+export interface ReserveSeats {
+  tripId: Id
+  flightId: Id
+  seats: Seats
+}
+
+/** Set seats on a flight aside for a trip. */
+export const ReserveSeats = eventseal.defineCommand(
+  eventseal.defineEvent<ReserveSeats, 'ReserveSeats'>({
+    name: 'ReserveSeats',
+    topic: 'flight-commands',
+    key: '/flightId',
+    payload: { $ref: '#/$defs/ReserveSeats' },
+    schemas,
+  }),
+  { replies: [SeatsReserved], refusals: [SeatsUnavailable] },
+)
+
+/** Make the seats that a trip reserved free again. */
+export interface ReleaseSeats {
+  tripId: Id
+  flightId: Id
+  seats: Seats
+}
+
+/** Make the seats that a trip reserved free again. */
+export const ReleaseSeats = eventseal.defineCommand(
+  eventseal.defineEvent<ReleaseSeats, 'ReleaseSeats'>({
+    name: 'ReleaseSeats',
+    topic: 'flight-commands',
+    key: '/flightId',
+    payload: { $ref: '#/$defs/ReleaseSeats' },
+    schemas,
+  }),
+  { replies: [SeatsReleased] },
+)
+
+/** Take money from a traveller's balance. */
+export interface ChargePayment {
+  tripId: Id
+  userId: Id
+  price: Money
+}
+
+/** Take money from a traveller's balance. */
+export const ChargePayment = eventseal.defineCommand(
+  eventseal.defineEvent<ChargePayment, 'ChargePayment'>({
+    name: 'ChargePayment',
+    topic: 'payment-commands',
+    key: '/userId',
+    payload: { $ref: '#/$defs/ChargePayment' },
+    schemas,
+  }),
+  { replies: [ChargeAccepted], refusals: [ChargeDeclined] },
+)
+
+/** Give back money that a trip was charged. */
+export interface RefundPayment {
+  tripId: Id
+  userId: Id
+  price: Money
+}
+
+/** Give back money that a trip was charged. */
+export const RefundPayment = eventseal.defineCommand(
+  eventseal.defineEvent<RefundPayment, 'RefundPayment'>({
+    name: 'RefundPayment',
+    topic: 'payment-commands',
+    key: '/userId',
+    payload: { $ref: '#/$defs/RefundPayment' },
+    schemas,
+  }),
+  { replies: [RefundAccepted] },
+)
+
+/** A number of seats on one flight. */
+export type Seats = number
+
 /** A traveller asked for a trip. It is not yet approved. */
 export interface TripRequested {
   /** The trip. */
@@ -266,6 +431,46 @@ export const ordersProducer: eventseal.ProducerFactory<typeof ordersEvents> = ev
 /** Declares a consumer of the events of Orders. */
 export const ordersConsumer: eventseal.ConsumerFactory<typeof ordersEvents> = eventseal.defineConsumer(ordersEvents)
 
+const tripCommandsEvents: {
+  /** Set seats on a flight aside for a trip. */
+  reserveSeats: typeof ReserveSeats
+  /** Make the seats that a trip reserved free again. */
+  releaseSeats: typeof ReleaseSeats
+  /** Take money from a traveller's balance. */
+  chargePayment: typeof ChargePayment
+  /** Give back money that a trip was charged. */
+  refundPayment: typeof RefundPayment
+  /** The seats were set aside. */
+  seatsReserved: typeof SeatsReserved
+  /** The flight has too few seats left, or does not exist. */
+  seatsUnavailable: typeof SeatsUnavailable
+  /** The seats are free again. */
+  seatsReleased: typeof SeatsReleased
+  /** The money was taken. */
+  chargeAccepted: typeof ChargeAccepted
+  /** The traveller's balance is too low, or they have none. */
+  chargeDeclined: typeof ChargeDeclined
+  /** The money was given back. */
+  refundAccepted: typeof RefundAccepted
+} = {
+  reserveSeats: ReserveSeats,
+  releaseSeats: ReleaseSeats,
+  chargePayment: ChargePayment,
+  refundPayment: RefundPayment,
+  seatsReserved: SeatsReserved,
+  seatsUnavailable: SeatsUnavailable,
+  seatsReleased: SeatsReleased,
+  chargeAccepted: ChargeAccepted,
+  chargeDeclined: ChargeDeclined,
+  refundAccepted: RefundAccepted,
+}
+
+/** Publishes the events of Trip Commands. */
+export const tripCommandsProducer: eventseal.ProducerFactory<typeof tripCommandsEvents> = eventseal.defineProducer(tripCommandsEvents)
+
+/** Declares a consumer of the events of Trip Commands. */
+export const tripCommandsConsumer: eventseal.ConsumerFactory<typeof tripCommandsEvents> = eventseal.defineConsumer(tripCommandsEvents)
+
 const tripsEvents: {
   /** A traveller asked for a trip. It is not yet approved. */
   tripRequested: typeof TripRequested
@@ -305,6 +510,16 @@ export const events: readonly eventseal.AnyEventType[] = eventseal.defineEvents(
   OrderCreated,
   OrderPaid,
   OrderCancelled,
+  ReserveSeats,
+  ReleaseSeats,
+  ChargePayment,
+  RefundPayment,
+  SeatsReserved,
+  SeatsUnavailable,
+  SeatsReleased,
+  ChargeAccepted,
+  ChargeDeclined,
+  RefundAccepted,
   TripRequested,
   TripApproved,
   TripRejected,
@@ -368,6 +583,57 @@ function schemas(): eventseal.Definitions {
         unitPrice: { $ref: '#/$defs/Money' },
       },
     },
+    SeatsReserved: {
+      type: 'object',
+      required: ['tripId', 'bookingId'],
+      properties: { tripId: { $ref: '#/$defs/Id' }, bookingId: { $ref: '#/$defs/Id' } },
+    },
+    SeatsUnavailable: { type: 'object', required: ['tripId'], properties: { tripId: { $ref: '#/$defs/Id' } } },
+    SeatsReleased: { type: 'object', required: ['tripId'], properties: { tripId: { $ref: '#/$defs/Id' } } },
+    ChargeAccepted: {
+      type: 'object',
+      required: ['tripId', 'paymentId'],
+      properties: { tripId: { $ref: '#/$defs/Id' }, paymentId: { $ref: '#/$defs/Id' } },
+    },
+    ChargeDeclined: { type: 'object', required: ['tripId'], properties: { tripId: { $ref: '#/$defs/Id' } } },
+    RefundAccepted: { type: 'object', required: ['tripId'], properties: { tripId: { $ref: '#/$defs/Id' } } },
+    ReserveSeats: {
+      type: 'object',
+      required: ['tripId', 'flightId', 'seats'],
+      properties: {
+        tripId: { $ref: '#/$defs/Id' },
+        flightId: { $ref: '#/$defs/Id' },
+        seats: { $ref: '#/$defs/Seats' },
+      },
+    },
+    ReleaseSeats: {
+      type: 'object',
+      required: ['tripId', 'flightId', 'seats'],
+      properties: {
+        tripId: { $ref: '#/$defs/Id' },
+        flightId: { $ref: '#/$defs/Id' },
+        seats: { $ref: '#/$defs/Seats' },
+      },
+    },
+    ChargePayment: {
+      type: 'object',
+      required: ['tripId', 'userId', 'price'],
+      properties: {
+        tripId: { $ref: '#/$defs/Id' },
+        userId: { $ref: '#/$defs/Id' },
+        price: { $ref: '#/$defs/Money' },
+      },
+    },
+    RefundPayment: {
+      type: 'object',
+      required: ['tripId', 'userId', 'price'],
+      properties: {
+        tripId: { $ref: '#/$defs/Id' },
+        userId: { $ref: '#/$defs/Id' },
+        price: { $ref: '#/$defs/Money' },
+      },
+    },
+    Seats: { type: 'integer', minimum: 1 },
     TripRequested: {
       type: 'object',
       required: ['tripId', 'userId', 'flightId', 'seats', 'price'],

@@ -16,7 +16,15 @@ export const JSON_CONTENT_TYPE = 'application/json'
 export const MAX_ATTRIBUTE_BYTES = 800
 
 const ATTRIBUTE_HEADERS = ['ce_specversion', 'ce_id', 'ce_source', 'ce_type', 'ce_time', 'ce_keysequence']
-const RUNTIME_HEADERS = new Set([...ATTRIBUTE_HEADERS, 'content-type', 'traceparent', 'tracestate', 'baggage'])
+const SAGA_HEADERS = ['ce_sagacall', 'ce_sagarole', 'ce_sagaundoes']
+const RUNTIME_HEADERS = new Set([
+  ...ATTRIBUTE_HEADERS,
+  ...SAGA_HEADERS,
+  'content-type',
+  'traceparent',
+  'tracestate',
+  'baggage',
+])
 
 /** True for a header that the runtime fills in, and that is no part of an event's own headers. */
 export function isRuntimeHeader(name: string): boolean {

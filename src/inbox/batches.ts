@@ -15,6 +15,8 @@ export interface Attempt<J extends Job> {
   inHandler: boolean
 }
 
+/** A transaction takes on no further job after this long, so that slow handlers do not hold its locks. */
+export const TRANSACTION_BUDGET_MS = 250
 const CONFLICTS_BEFORE_ALARM = 20
 /** While nothing succeeds there is no work to lose, so this many failures may share the transaction that holds them. */
 const FAILURES_PER_BATCH = 32

@@ -1,14 +1,16 @@
 import { createHash } from 'node:crypto'
 import { inspect } from 'node:util'
-import type { ConsumerOptions, Handler, HandlerContext, ReceivedEvent } from '../contract/client.js'
-import { EventsealError } from '../contract/errors.js'
+import type { Delivery } from '../brokers/broker.js'
+import type { ConsumerOptions, Handler, ReceivedEvent } from '../contract/client.js'
+import { EventsealError, hasCode } from '../contract/errors.js'
 import type { AnyEventType } from '../contract/event-type.js'
 import { backoffMs } from '../runtime/backoff.js'
 import type { Setback } from '../runtime/lanes.js'
 import type { Runtime } from '../runtime/runtime.js'
 import { type Counts, traceHandler } from '../runtime/telemetry.js'
-import type { Attempt, Job } from './batches.js'
+import { type Attempt, type Job, TRANSACTION_BUDGET_MS } from './batches.js'
 import { Marks } from './marks.js'
+import { type Protocol, type ProtocolContext, type ProtocolHandler, RunInstead } from './protocol.js'
 import { type Received, Receiver } from './receive.js'
 import { Registry } from './registry.js'
 
@@ -16,22 +18,25 @@ export interface ConsumerDefinition<Tx> extends Required<ConsumerOptions> {
   /** `service/consumer`: the name that the broker and the inbox know. */
   readonly id: string
   readonly handlers: ReadonlyMap<AnyEventType, Handler<AnyEventType, Tx>>
+  readonly protocol?: Protocol
 }
 
 export interface EventJob extends Job {
   received: Received
   /** A handler has had `received.event`, and may have changed it. */
   used?: boolean
+  /** Runs in place of the event's own handler. */
+  instead?: ProtocolHandler<unknown>
 }
 
-/** A transaction takes on no further event after this long, so that slow handlers do not hold its locks. */
-const TRANSACTION_BUDGET_MS = 250
 const MAX_RETRY_DELAY_MS = 60_000
 
-class Context<Tx> implements HandlerContext<Tx> {
+class Context<Tx> implements ProtocolContext<Tx> {
   constructor(
     readonly tx: Tx,
     readonly attempt: number,
+    readonly delivery: Delivery,
+    readonly isInstead: boolean,
     private readonly identity: readonly string[],
   ) {}
 
@@ -57,7 +62,7 @@ export class Dispatcher<Tx> {
     const types = [...definition.handlers.keys()]
     this.runtime = runtime
     this.definition = definition
-    this.receiver = new Receiver(types)
+    this.receiver = new Receiver(types, definition.protocol)
     this.registry = new Registry(runtime, definition.id, types)
   }
 
@@ -123,7 +128,11 @@ export class Round<Tx> {
     const attempts = earlierAttempts + 1
     if (received.fault)
       return this.setBack(job, { code: 'EVENT_INVALID', error: received.fault, attempts, dueAt: null })
-    if (job.failure) return this.setBack(job, this.#afterFailure(job.failure.error, attempts))
+    if (job.failure?.error instanceof RunInstead) {
+      job.instead = job.failure.error.handler
+      job.failure = undefined
+    }
+    if (job.failure) return this.setBack(job, this.#afterFailure(job.failure.error, attempts, received))
     if (!received.event) return this.#withoutHandler(received, earlierAttempts)
 
     const keyed = received.delivery.key !== null
@@ -165,8 +174,8 @@ export class Round<Tx> {
     if (job.used) job.received = receiver.receive(job.received.delivery)
     job.used = true
     const { id, source, type, delivery, event, eventType } = job.received
-    const handler = definition.handlers.get(eventType as AnyEventType) as Handler<AnyEventType, Tx>
-    const context = new Context(this.tx, attempt, [definition.id, source, id])
+    const handler = (job.instead ?? definition.handlers.get(eventType as AnyEventType)) as ProtocolHandler<Tx>
+    const context = new Context(this.tx, attempt, delivery, job.instead !== undefined, [definition.id, source, id])
     this.#attempt.started.push(job)
     this.#attempt.inHandler = true
     runtime.environment.observe?.({ consumer: definition.id, delivery, attempt })
@@ -182,10 +191,12 @@ export class Round<Tx> {
     }
   }
 
-  #afterFailure(error: unknown, attempts: number): Setback {
+  #afterFailure(error: unknown, attempts: number, { delivery }: Received): Setback {
     const { runtime, definition } = this.#dispatcher
+    if (hasCode(error, 'REPLY_UNEXPECTED')) return { code: error.code, error: error.message, attempts, dueAt: null }
+    const triesAgain = attempts < definition.maxAttempts || definition.protocol?.neverParks?.(delivery)
     const delayMs = backoffMs(attempts, definition.retryDelayMs, Math.max(definition.retryDelayMs, MAX_RETRY_DELAY_MS))
-    const dueAt = attempts < definition.maxAttempts ? runtime.environment.now() + delayMs : null
+    const dueAt = triesAgain ? runtime.environment.now() + delayMs : null
     return { code: 'HANDLER_FAILED', error: typeof error === 'string' ? error : inspect(error), attempts, dueAt }
   }
 

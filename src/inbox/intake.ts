@@ -31,7 +31,8 @@ export async function takeIn<Tx>(
   onHeld: () => void,
 ): Promise<void> {
   const { runtime, definition, receiver, registry } = dispatcher
-  const all = deliveries.map((delivery): EventJob => ({ received: receiver.receive(delivery) }))
+  const own = deliveries.filter((delivery) => !definition.protocol?.isForOthers?.(delivery))
+  const all = own.map((delivery): EventJob => ({ received: receiver.receive(delivery) }))
   const isWanted = ({ received }: EventJob): boolean => Boolean(received.event ?? received.fault)
   if (!all.every(isWanted)) await registry.look()
   const jobs = all.filter((job) => isWanted(job) || registry.isHandledElsewhere(job.received))
@@ -50,7 +51,7 @@ export async function takeIn<Tx>(
     ),
   )
   for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason
-  runtime.metrics.add(definition.id, 'unhandled', all.length - jobs.length)
+  runtime.metrics.add(definition.id, 'unhandled', deliveries.length - jobs.length)
 }
 
 /**
@@ -60,10 +61,10 @@ export async function takeIn<Tx>(
 function share(jobs: readonly EventJob[], groups: number): EventJob[][] {
   if (groups === 1) return [[...jobs]]
   const groupOf = new Map<string, number>()
-  for (const { received } of jobs) if (received.sequence === undefined) groupOf.set(received.lane, 0)
+  for (const { received } of jobs) if (received.sequence === undefined) groupOf.set(received.stream, 0)
   let next = 0
-  for (const { received } of jobs) if (!groupOf.has(received.lane)) groupOf.set(received.lane, next++ % groups)
-  return [...groupBy(jobs, ({ received }) => groupOf.get(received.lane)).values()]
+  for (const { received } of jobs) if (!groupOf.has(received.stream)) groupOf.set(received.stream, next++ % groups)
+  return [...groupBy(jobs, ({ received }) => groupOf.get(received.stream)).values()]
 }
 
 async function apply<Tx>(

@@ -21,8 +21,8 @@ function compareOrdinals(a: string, b: string): number {
  * Where an event stands: in its key's sequence, or else in its partition. One with an id but no sequence could come
  * again at a later offset, so it also stands in its source's time.
  */
-export function originsOf({ lane, sequence, time, delivery, source, hasOwnId }: Received): Origin[] {
-  if (sequence !== undefined) return [[lane, String(sequence), time]]
+export function originsOf({ stream, sequence, time, delivery, source, hasOwnId }: Received): Origin[] {
+  if (sequence !== undefined) return [[stream, String(sequence), time]]
   const { topic, partition, offset, timestamp } = delivery
   const place: Origin = [indexable(topic, partition), offset, timestamp]
   return hasOwnId ? [place, [indexable(source, topic, 0, 0), '0', time]] : [place]

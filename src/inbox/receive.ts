@@ -6,11 +6,14 @@ import type { AnyEventType } from '../contract/event-type.js'
 import { splitPointer } from '../contract/json.js'
 import type { Shape } from '../contract/shape.js'
 import { matchTopic } from '../contract/topic.js'
-import { type LaneEvent, laneOf } from '../runtime/lanes.js'
+import { indexable, type LaneEvent, laneOf } from '../runtime/lanes.js'
+import type { Protocol } from './protocol.js'
 
 /** A delivery, identified and checked against its contract. With neither `event` nor `fault`, its type is not a wanted one. */
 export interface Received extends LaneEvent {
   readonly source: string
+  /** Its source, topic and key, which is also its lane unless a protocol gives it another. */
+  readonly stream: string
   /** False if the producer gave no id, so that the place in the topic stands for one. */
   readonly hasOwnId: boolean
   readonly time: number
@@ -63,9 +66,11 @@ function checkPayload(type: AnyEventType, opened: Opened): Violation | undefined
 export class Receiver {
   readonly #wanted: readonly AnyEventType[]
   readonly #topics = new Map<string, TopicTypes>()
+  readonly #protocol: Protocol | undefined
 
-  constructor(wanted: readonly AnyEventType[]) {
+  constructor(wanted: readonly AnyEventType[], protocol?: Protocol) {
     this.#wanted = wanted
+    this.#protocol = protocol
   }
 
   receive(delivery: Delivery): Received {
@@ -78,9 +83,11 @@ export class Receiver {
     const sequence = key === null ? undefined : (opened.sequence ?? undefined)
     const types = this.#typesOn(topic)
     const { eventType, type = '', fault } = this.#match(opened, types)
-    const lane = laneOf(source, topic, key, id)
+    const stream = laneOf(source, topic, key, id)
+    const apart = this.#protocol?.laneOf?.(delivery, id)
+    const lane = apart === undefined ? stream : indexable(source, apart)
     const hasOwnId = opened.id !== undefined
-    if (!eventType) return { lane, id, type, delivery, source, hasOwnId, time, sequence, fault }
+    if (!eventType) return { lane, stream, id, type, delivery, source, hasOwnId, time, sequence, fault }
 
     const headers: Record<string, unknown> = {}
     for (const name in delivery.headers) {
@@ -89,7 +96,7 @@ export class Receiver {
     const violation = eventType.headers && coerce(eventType.headers, headers)
     if (violation) {
       const fault = `${eventType.name}: ${describeViolation(violation, 'headers')}`
-      return { lane, id, type, delivery, source, hasOwnId, time, sequence, fault }
+      return { lane, stream, id, type, delivery, source, hasOwnId, time, sequence, fault }
     }
     const event: ReceivedEvent = {
       name: eventType.name,
@@ -103,7 +110,7 @@ export class Receiver {
       headers,
       parameters: types.parameters.get(eventType),
     }
-    return { lane, id, type, delivery, source, hasOwnId, time, sequence, event, eventType }
+    return { lane, stream, id, type, delivery, source, hasOwnId, time, sequence, event, eventType }
   }
 
   #match(opened: Opened, types: TopicTypes): { eventType?: AnyEventType; type?: string; fault?: string } {

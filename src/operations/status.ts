@@ -3,6 +3,7 @@ import { messageOf } from '../contract/errors.js'
 import { resolveTopics } from '../inbox/consumer.js'
 import { ALIVE_MS } from '../inbox/registry.js'
 import { groupBy } from '../runtime/group-by.js'
+import { type SagaCounts, sagaCounts, servicesWithSagas } from '../saga/operations.js'
 import type { Store } from '../stores/store.js'
 import { handlers, held, lanes, leases, outbox } from '../stores/tables.js'
 import { distinct } from './distinct.js'
@@ -38,6 +39,7 @@ export interface ServiceStatus {
   readonly name: string
   readonly outbox: OutboxStatus
   readonly consumers: readonly ConsumerStatus[]
+  readonly sagas: SagaCounts
 }
 
 async function heldCounts<Tx>(store: Store<Tx>, owner: string): Promise<HeldCounts> {
@@ -76,6 +78,7 @@ export async function servicesIn<Tx>(store: Store<Tx>): Promise<string[]> {
   const names = [
     ...(await distinct(rows, outbox, 'source', { sent_at: null })),
     ...(await distinct(rows, handlers, 'consumer')).map(serviceOf),
+    ...(await servicesWithSagas(rows)),
     // A lease is named by its role, a space, and its service.
     ...(await distinct(rows, leases, 'name')).flatMap((name) => name.split(' ').slice(-1)),
   ]
@@ -106,5 +109,5 @@ export async function serviceStatus<Tx>(
       return { name: consumer, ...(await lagOf(broker, consumer, templates)), ...(await heldCounts(store, consumer)) }
     }),
   )
-  return { name, outbox: outboxStatus, consumers }
+  return { name, outbox: outboxStatus, consumers, sagas: await sagaCounts(store.rows(), name, now) }
 }

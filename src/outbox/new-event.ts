@@ -22,6 +22,8 @@ export interface AnyPublishOptions {
   readonly topic?: string
   readonly headers?: unknown
   readonly parameters?: unknown
+  /** Headers of the runtime's own, which no contract declares. */
+  readonly extensions?: Readonly<Record<string, string>>
 }
 
 type Part = 'payload' | 'headers' | 'parameters'
@@ -36,7 +38,11 @@ export function newEvent<Tx>(
   const payload = serialise(type, 'payload', data)
   const topic = topicOf(type, options, broker)
   const key = keyOf(type, payload.value, options.key)
-  const headers = { ...contentHeaders(type, payload.value), ...ownHeaders(type, options.headers) }
+  const headers = {
+    ...contentHeaders(type, payload.value),
+    ...ownHeaders(type, options.headers),
+    ...options.extensions,
+  }
   const event: NewEvent = {
     id: headers.ce_id ?? environment.newId(),
     source,

@@ -14,14 +14,14 @@ export class OutboxWriter<Tx> {
   relay: Relay<Tx> | undefined
   readonly #runtime: Runtime<Tx>
   /** The open transactions that the runtime began, and whether each has published. */
-  readonly #own = new Map<Tx, { published: boolean }>()
+  readonly #own = new Map<Tx, { published: boolean; afterCommit?: Set<() => void> }>()
 
   constructor(runtime: Runtime<Tx>) {
     this.#runtime = runtime
   }
 
   async transaction<Result>(work: (tx: Tx) => Result | Promise<Result>): Promise<Result> {
-    const state = { published: false }
+    const state: { published: boolean; afterCommit?: Set<() => void> } = { published: false }
     const result = await this.#runtime.store.transaction(async (tx) => {
       this.#own.set(tx, state)
       try {
@@ -31,7 +31,15 @@ export class OutboxWriter<Tx> {
       }
     })
     if (state.published) this.#announce('wake')
+    for (const callback of state.afterCommit ?? []) callback()
     return result
+  }
+
+  /** Calls back once if `tx` commits. False for the user's own transaction, of whose commit nothing tells us. */
+  afterCommit(tx: Tx, callback: () => void): boolean {
+    const own = this.#own.get(tx)
+    if (own) own.afterCommit = (own.afterCommit ?? new Set()).add(callback)
+    return own !== undefined
   }
 
   /** Checks all the events before it writes any, and gives their ids. */

@@ -46,7 +46,7 @@ export function laneOf(source: string, topic: string, key: string | null, id: st
   return key === null ? indexable(source, id) : indexable(source, topic, key)
 }
 
-function storable(text: string): string {
+export function storable(text: string): string {
   return text.slice(0, MAX_ERROR_LENGTH).replace(/[\0\p{Cs}]/gu, '\ufffd')
 }
 

@@ -29,6 +29,7 @@ export interface Gauges {
   backlog: number
   oldestUnsentAgeMs: number
   parked: number
+  sagas: Record<'queued' | 'running' | 'compensating' | 'needsAttention' | 'stranded', number>
 }
 
 interface Traced {
@@ -106,12 +107,19 @@ export class Metrics {
     const backlog = meter.createObservableGauge('eventseal.outbox.backlog')
     const age = meter.createObservableGauge('eventseal.outbox.oldest_age', { unit: 's' })
     const parked = meter.createObservableGauge('eventseal.parked')
-    const gauges = [backlog, age, parked]
+    const sagas = meter.createObservableGauge('eventseal.sagas')
+    const flagged = meter.createObservableGauge('eventseal.sagas.needing_attention')
+    const stranded = meter.createObservableGauge('eventseal.sagas.stranded')
+    const gauges = [backlog, age, parked, sagas, flagged, stranded]
     const observe: Parameters<typeof meter.addBatchObservableCallback>[0] = async (result) => {
       const now = await read()
       result.observe(backlog, now.backlog, { service })
       result.observe(age, now.oldestUnsentAgeMs / 1000, { service })
       result.observe(parked, now.parked, { service })
+      for (const state of ['queued', 'running', 'compensating'] as const)
+        result.observe(sagas, now.sagas[state], { service, state })
+      result.observe(flagged, now.sagas.needsAttention, { service })
+      result.observe(stranded, now.sagas.stranded, { service })
     }
     meter.addBatchObservableCallback(observe, gauges)
     return () => meter.removeBatchObservableCallback(observe, gauges)

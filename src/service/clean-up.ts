@@ -1,8 +1,9 @@
 import { hasCode } from '../contract/errors.js'
 import { forget } from '../inbox/forget.js'
+import type { Chore } from '../runtime/chore.js'
 import { Lease, pinLease } from '../runtime/lease.js'
 import type { Running, Runtime } from '../runtime/runtime.js'
-import type { Rows } from '../stores/rows.js'
+import { endedSagas, oldAnswers } from '../saga/chores.js'
 import { inbox, outbox } from '../stores/tables.js'
 
 export interface CleanUpOptions {
@@ -10,18 +11,16 @@ export interface CleanUpOptions {
   sentMs?: number
   /** How long the inbox remembers each event by its id, before it keeps only a mark. Default seven days. */
   inboxMs?: number
+  /** How long an ended saga keeps its input, results and history. Its key is kept for good. Default seven days. */
+  sagasMs?: number
+  /** How long a participant remembers its answers, and so the oldest command that it will run. Default 30 days. */
+  answersMs?: number
   /** How often to look for old rows. Default one minute. */
   everyMs?: number
 }
 
-/** One kind of old row. */
-export interface Chore {
-  isDue(rows: Rows, now: number): Promise<boolean>
-  /** Removes up to `limit` rows, inside a transaction. */
-  run(rows: Rows, now: number, limit: number): Promise<unknown>
-}
-
 const DAY_MS = 86_400_000
+export const DEFAULT_ANSWERS_MS = 30 * DAY_MS
 const BATCH_SIZE = 2000
 const LEASE_MS = 10_000
 
@@ -49,6 +48,10 @@ export function startCleanUp<Tx>(runtime: Runtime<Tx>, consumers: readonly strin
   const { name, store, environment, monitor } = runtime
   const { sentMs = DAY_MS, inboxMs = 7 * DAY_MS, everyMs = 60_000 } = options
   const chores = [sentEvents(name, sentMs), ...consumers.map((consumer) => inboxRows(consumer, inboxMs))]
+  chores.push(
+    endedSagas(name, options.sagasMs ?? 7 * DAY_MS),
+    oldAnswers(name, options.answersMs ?? DEFAULT_ANSWERS_MS),
+  )
   const lease = new Lease(store.rows(), `clean-up ${name}`, LEASE_MS, () => environment.now())
   /** A pass keeps the time at which it began, so that it ends although rows go on ageing. */
   let passTime: number | undefined

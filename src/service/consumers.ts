@@ -1,7 +1,8 @@
 import type { Consumer, ConsumerOptions, Handler } from '../contract/client.js'
 import type { AnyEventType } from '../contract/event-type.js'
 import type { ConsumerDefinition } from '../inbox/dispatcher.js'
-import { checkName, checkSettings, invalidOption } from './options.js'
+import type { Protocol } from '../inbox/protocol.js'
+import { checkName, checkSettings, invalidOption } from '../runtime/settings.js'
 
 interface Declared<Tx> extends ConsumerDefinition<Tx> {
   readonly handlers: Map<AnyEventType, Handler<AnyEventType, Tx>>
@@ -25,7 +26,7 @@ export class Consumers<Tx> {
   }
 
   /** Declaring a name again gives the same consumer, so one consumer can take the events of several contracts. */
-  declare(name: string, options: ConsumerOptions = {}): Consumer<Tx> {
+  declare(name: string, options: ConsumerOptions = {}, protocol?: Protocol): Consumer<Tx> {
     this.#checkNotStarted()
     checkName('consumer', name)
     checkSettings(`The consumer ${name}`, options, {
@@ -35,8 +36,12 @@ export class Consumers<Tx> {
       dropStale: undefined,
     })
     const given = Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined))
-    const earlier = this.#declared.get(name) ?? { ...DEFAULTS, id: `${this.#service}/${name}`, handlers: new Map() }
-    this.#declared.set(name, { ...earlier, ...given })
+    const earlier: Declared<Tx> = this.#declared.get(name) ?? {
+      ...DEFAULTS,
+      id: `${this.#service}/${name}`,
+      handlers: new Map(),
+    }
+    this.#declared.set(name, { ...earlier, ...given, protocol: protocol ?? earlier.protocol })
 
     const consumer: Consumer<Tx> = {
       on: (type, handler) => {

@@ -1,4 +1,5 @@
 import { RunningConsumer } from '../inbox/consumer.js'
+import type { DeclareConsumer } from '../inbox/protocol.js'
 import { parkedEvents } from '../operations/parked.js'
 import { serviceStatus } from '../operations/status.js'
 import { Relay } from '../outbox/relay.js'
@@ -8,12 +9,16 @@ import { createLimiter, type Limiter } from '../runtime/limiter.js'
 import { defaultLogger } from '../runtime/logger.js'
 import { Monitor } from '../runtime/monitor.js'
 import type { Running, Runtime } from '../runtime/runtime.js'
+import { invalidOption } from '../runtime/settings.js'
 import { type Gauges, Metrics } from '../runtime/telemetry.js'
 import { retryingConflicts } from '../runtime/transaction.js'
-import { startCleanUp } from './clean-up.js'
+import { sagaOperations } from '../saga/operations.js'
+import { Orchestrator } from '../saga/orchestrator.js'
+import { Participants } from '../saga/participants.js'
+import { DEFAULT_ANSWERS_MS, startCleanUp } from './clean-up.js'
 import { Consumers } from './consumers.js'
 import { checkHealth, drain, workLeft } from './health.js'
-import { checkOptions, invalidOption, type ServiceOptions } from './options.js'
+import { checkOptions, type ServiceOptions } from './options.js'
 import type { Service } from './service.js'
 
 /** Services that share a store share its connections too. */
@@ -39,20 +44,26 @@ export function createService<Tx>(options: ServiceOptions<Tx>): Service<Tx> {
   const inTurn = createLimiter(1)
   let wanted = false
   let workers: (Running & { lookAtLanes?(): void })[] | undefined
-  const consumers = new Consumers<Tx>(name, () => {
-    if (wanted) throw invalidOption(`Declare the consumers of ${name} before it starts`)
-  })
+  const checkNotStarted = (): void => {
+    if (wanted) throw invalidOption(`Declare the consumers, participants and sagas of ${name} before it starts`)
+  }
+  const consumers = new Consumers<Tx>(name, checkNotStarted)
+  const declare = consumers.declare.bind(consumers) as DeclareConsumer<Tx>
+  const orchestrator = new Orchestrator({ ...runtime, writer }, declare)
+  const answersMs = options.cleanUp === false ? Infinity : (options.cleanUp?.answersMs ?? DEFAULT_ANSWERS_MS)
+  const participants = new Participants({ ...runtime, writer }, declare, answersMs)
   const consumerIds = (): string[] => consumers.definitions.map(({ id }) => id)
 
   const gauges = async (): Promise<Gauges> => {
-    const { outbox, consumers } = await serviceStatus(store, undefined, name, environment.now())
-    return { ...outbox, parked: consumers.reduce((sum, { parked }) => sum + parked, outbox.parked) }
+    const { outbox, consumers, sagas } = await serviceStatus(store, undefined, name, environment.now())
+    return { ...outbox, sagas, parked: consumers.reduce((sum, { parked }) => sum + parked, outbox.parked) }
   }
 
   const start = async (): Promise<void> => {
     await store.migrate()
     const stopReporting = runtime.metrics.report(name, gauges)
     workers = [{ stop: async () => stopReporting() }]
+    workers.push(await orchestrator.start(), participants.start())
     for (const definition of consumers.definitions) workers.push(await RunningConsumer.start(runtime, definition))
     if (options.cleanUp !== false) workers.push(startCleanUp(runtime, consumerIds(), options.cleanUp ?? {}))
     if (options.relay !== false) writer.relay = new Relay(runtime, options.relay ?? {})
@@ -73,6 +84,12 @@ export function createService<Tx>(options: ServiceOptions<Tx>): Service<Tx> {
   return {
     name,
     consumer: (consumer, settings) => consumers.declare(consumer, settings),
+    participant: (participant, settings) => participants.declare(participant, settings),
+    saga(current, ...earlier) {
+      checkNotStarted()
+      return orchestrator.register(current, earlier)
+    },
+    sagas: sagaOperations(store, environment, { service: name, onChange: orchestrator.wake }),
     migrate: () => store.migrate(),
     start() {
       wanted = true
@@ -94,9 +111,10 @@ export function createService<Tx>(options: ServiceOptions<Tx>): Service<Tx> {
       writer.publish(tx, [{ ...settings, type, data }]).then(([id]) => id as string),
     publishAll: (tx, events) => writer.publish(tx, events as readonly AnyOutgoing[]),
     drain: (settings = {}) =>
-      drain(runtime, settings, async () =>
-        workLeft(await serviceStatus(store, broker, name, environment.now()), consumerIds()),
-      ),
+      drain(runtime, settings, async () => [
+        ...workLeft(await serviceStatus(store, broker, name, environment.now()), consumerIds()),
+        ...(await orchestrator.workLeft()),
+      ]),
     status: () => serviceStatus(store, broker, name, environment.now()),
     counts: runtime.metrics.counts,
     health: () => checkHealth(runtime, workers !== undefined, options.stalledAfterMs ?? 60_000),

@@ -1,8 +1,8 @@
 import type { Broker } from '../brokers/broker.js'
-import { EventsealError } from '../contract/errors.js'
 import type { RelayOptions } from '../outbox/relay.js'
 import type { Environment } from '../runtime/environment.js'
 import type { Logger } from '../runtime/logger.js'
+import { checkName, checkSettings, invalidOption } from '../runtime/settings.js'
 import type { Store } from '../stores/store.js'
 import type { CleanUpOptions } from './clean-up.js'
 
@@ -23,29 +23,6 @@ export interface ServiceOptions<Tx> {
   environment?: Environment
 }
 
-export function invalidOption(message: string): EventsealError {
-  return new EventsealError('OPTION_INVALID', message)
-}
-
-export function checkName(kind: string, name: unknown): void {
-  if (typeof name === 'string' && /^[\w.:@-]{1,100}$/.test(name)) return
-  throw invalidOption(
-    `A ${kind}'s name takes 1 to 100 letters, digits and _ . : @ -, so ${JSON.stringify(name)} will not do`,
-  )
-}
-
-/** Refuses a setting that is unknown, or is not a number from its least value up. Switches have no least value. */
-export function checkSettings(of: string, settings: object, least: Record<string, number | undefined>): void {
-  for (const [name, value] of Object.entries(settings)) {
-    if (!(name in least))
-      throw invalidOption(`${of} has no option "${name}". It takes: ${Object.keys(least).join(', ')}`)
-    const minimum = least[name]
-    if (minimum === undefined || value === undefined) continue
-    const isWhole = Number.isSafeInteger(value) || (name === 'maxAttempts' && value === Number.POSITIVE_INFINITY)
-    if (!isWhole || value < minimum) throw invalidOption(`${of}: ${name} must be a whole number, ${minimum} or more`)
-  }
-}
-
 export function checkOptions<Tx>(options: ServiceOptions<Tx>): void {
   const { name, store, broker, relay, cleanUp, logger: _logger, environment: _environment, ...rest } = options
   checkName('service', name)
@@ -54,7 +31,7 @@ export function checkOptions<Tx>(options: ServiceOptions<Tx>): void {
     throw invalidOption("A service needs a broker, such as localBroker('broker.db')")
   checkSettings('createService', rest, { stalledAfterMs: 1, relay: undefined, cleanUp: undefined, logger: undefined })
   checkSettings('relay', relay || {}, { cdc: undefined, batchSize: 1, pollMs: 1, leaseMs: 100 })
-  checkSettings('cleanUp', cleanUp || {}, { sentMs: 0, inboxMs: 0, everyMs: 1 })
+  checkSettings('cleanUp', cleanUp || {}, { sentMs: 0, inboxMs: 0, sagasMs: 0, answersMs: 60_000, everyMs: 1 })
   if (relay !== false && relay?.cdc && !store.changes)
     throw invalidOption('relay.cdc needs the PostgreSQL or MongoDB store')
 }

@@ -4,6 +4,10 @@ import type { Parked } from '../operations/parked.js'
 import type { ServiceStatus } from '../operations/status.js'
 import type { Problem } from '../runtime/monitor.js'
 import type { Counts } from '../runtime/telemetry.js'
+import type { SagaDefinition } from '../saga/definition/define-saga.js'
+import type { Participant, ParticipantOptions } from '../saga/messages/participant.js'
+import type { SagaOperations } from '../saga/operations.js'
+import type { SagaClient } from '../saga/orchestrator.js'
 
 /** One of the events given to `publishAll`. */
 export type Outgoing<Type extends AnyEventType> = { type: Type; data: DataOf<Type> } & PublishOptions<Type>
@@ -45,4 +49,15 @@ export interface Service<Tx> extends Publisher<Tx>, Subscriber<Tx> {
   /** Red when the service is not running, or a part of it is failing or stuck. It never rejects. */
   health(): Promise<Health>
   readonly parked: Parked
+  /**
+   * Has this service run a saga. New sagas start on `current`; those that are under way finish on the definition that
+   * they started on, so pass the earlier ones too until none is left. Call it before the service starts.
+   */
+  saga<Input, Results, Refusals>(
+    current: SagaDefinition<Input, Tx, Results, Refusals>,
+    ...earlier: SagaDefinition<never, Tx>[]
+  ): SagaClient<Input, Tx, Results, Refusals>
+  /** Declares a consumer that answers commands. Keep its name the same across deploys. */
+  participant(name: string, options?: ParticipantOptions): Participant<Tx>
+  readonly sagas: SagaOperations
 }
