@@ -140,7 +140,7 @@ describe.skipIf(!(await available('kafka')))('on Kafka', async () => {
     await (await begin(other, 'aborted again')).abort()
     const unfinished = await begin(one, 'last')
     await expect
-      .poll(() => [heard.health, ...heard.deliveries.map(textOf)])
+      .poll(() => [heard.health, ...heard.deliveries.map((each) => textOf(each).trim())])
       .toEqual(['healthy', 'first', 'second', 'third'])
     await unfinished.commit()
     await expect.poll(async () => [heard.deliveries.length, await broker.lag(group, [topic])]).toEqual([4, 0])

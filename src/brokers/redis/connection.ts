@@ -94,7 +94,9 @@ export class Connection {
     // The reason comes as an event, and after some, such as a wrong database number, ioredis would carry on.
     const ready = new Promise((resolve, reject) => {
       client.on('error', reject)
-      client.connect().then(resolve, reject)
+      // ioredis 5 says that it is ready before its login is answered, so wait for one more answer.
+      const answered = client.connect().then(() => client.ping())
+      answered.then(resolve, (error) => (messageOf(error).startsWith('NOPERM') ? resolve(undefined) : reject(error)))
     })
     return { client, ready }
   }
