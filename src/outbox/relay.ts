@@ -140,7 +140,8 @@ export class Relay<Tx> implements Running {
   async #warnOfUnreadSlot({ source, warn }: FeedOptions): Promise<void> {
     const bytes = await this.#runtime.store.changes?.retainedBytes(source).catch(() => undefined)
     if (bytes === undefined) return
-    warn(`This relay polls, but its replication slot still keeps ${bytes} bytes of log, and growing. Remove the slot`)
+    const command = `eventseal relay --service ${source} --remove-slot`
+    warn(`This relay polls, but its replication slot keeps ${bytes} bytes of log, and growing. Run: ${command}`)
   }
 
   async #endTerm(): Promise<void> {

@@ -1,3 +1,5 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import { promisify } from 'node:util'
 import { postgresStore } from 'eventseal/postgres'
 import pg from 'pg'
 import { describe, expect, onTestFinished, test } from 'vitest'
@@ -53,7 +55,7 @@ describe.skipIf(!postgres.isAvailable)('PostgreSQL', () => {
     expect(await store.rows().count(outbox, { sequence: 2 })).toBe(4000)
   })
 
-  test('a transaction with one event takes two round trips besides its own statements', async () => {
+  test('a transaction with one event takes one round trip besides its own statements', async () => {
     const { url, write } = await migrated(postgres)
     const pool = poolOf(url)
     let answers = 0
@@ -65,10 +67,36 @@ describe.skipIf(!postgres.isAvailable)('PostgreSQL', () => {
       await store.append(tx, [event('k')])
       await write(tx, 'a')
     })
-    expect(answers).toBe(3)
+    expect(answers).toBe(2)
     const batch = range(500).map((n) => ({ consumer: 'c', source: 's', id: `${n}`, origin: '', seen_at: 0 }))
     await store.rows().insert(inbox, batch)
-    expect(answers).toBe(4)
+    expect(answers).toBe(3)
+  })
+
+  test.each([
+    ['plain text', (tx) => tx.query("INSERT INTO accounts VALUES ('a') RETURNING id")],
+    ['values', (tx) => tx.query('INSERT INTO accounts VALUES ($1) RETURNING id', ['a'])],
+    ['a name', (tx) => tx.query({ name: 'add', text: 'INSERT INTO accounts VALUES ($1) RETURNING id', values: ['a'] })],
+    ['a callback', (tx) => promisify(tx.query)('INSERT INTO accounts VALUES ($1) RETURNING id', ['a'])],
+    ['a Query', (tx) => promisify(tx.query)(new pg.Query('INSERT INTO accounts VALUES ($1) RETURNING id', ['a']))],
+  ])('a first statement with %s is inside the transaction, and gives its own result', async (_, first) => {
+    const { url } = await migrated(postgres)
+    const store = postgresStore(poolOf(url, { max: 1 }))
+    for (const waitMs of [0, 0, 10]) {
+      const outcome = store.transaction(async (tx) => {
+        await sleep(waitMs)
+        throw await first(tx)
+      })
+      await expect(outcome).rejects.toMatchObject({ command: 'INSERT', rowCount: 1, rows: [{ id: 'a' }] })
+    }
+    expect(await store.rows().count(accounts, {})).toBe(0)
+  })
+
+  test('a named first statement that cannot be prepared fails the same way each time', async () => {
+    const { url } = await migrated(postgres)
+    const store = postgresStore(poolOf(url, { max: 1 }))
+    const run = () => store.transaction((tx) => tx.query({ name: 'bad', text: 'SELECT $1 FROM missing', values: [1] }))
+    for (const _ of range(2)) await expect(run()).rejects.toMatchObject({ code: '42P01' })
   })
 
   test('a callback may choose its isolation level, and a serialisation failure is a conflict', async () => {

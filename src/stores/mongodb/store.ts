@@ -12,6 +12,9 @@ import { append, unsent } from './outbox.js'
 import { MongoRows } from './rows.js'
 import { migrationCommands } from './schema.js'
 
+/** An abort that does not get through is finished by the reaper of whoever needs the locks. */
+const ABORT_MS = 2000
+
 const TRANSACTION = {
   readConcern: { level: 'snapshot' },
   writeConcern: { w: 'majority' },
@@ -76,7 +79,7 @@ class MongoStore implements Store<ClientSession> {
     } catch (error) {
       const fault = (inCallback ? callbackFault : commandFault)(database.address, error)
       database.reaper.noteFault(fault)
-      if (session.inTransaction()) await session.abortTransaction().catch(() => {})
+      if (session.inTransaction()) await session.abortTransaction({ timeoutMS: ABORT_MS }).catch(() => {})
       if (!hasCode(fault, 'TRANSACTION_ABORTED') || !enrolled.mayHaveBeenReaped()) throw fault
       throw unavailable(database.address, 'this process was silent for so long that its transaction was ended', error)
     } finally {

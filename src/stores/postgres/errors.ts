@@ -38,6 +38,7 @@ export function callbackFault(error: unknown): unknown {
 export function statementFault(address: string, error: unknown): unknown {
   if (error instanceof EventsealError) return error
   const server = serverError(error)
+  if (!server && isEndedTransaction(error)) return noTransaction(error)
   if (!server) return isLostConnection(error) ? unavailable(address, error) : error
   const { state, message } = server
   if (OUTAGE.test(state)) return unavailable(address, error)
@@ -53,4 +54,11 @@ export function statementFault(address: string, error: unknown): unknown {
 
 function isLostConnection(error: unknown): boolean {
   return causesOf(error).some(({ syscall, message }) => syscall !== undefined || LOST_CONNECTION.test(String(message)))
+}
+
+/** Prisma and Kysely refuse a statement on such a transaction before it reaches the server. */
+function isEndedTransaction(error: unknown): boolean {
+  return causesOf(error).some(
+    ({ code, name }) => code === 'P2028' || /^(Committed|RolledBack)Transaction/.test(String(name)),
+  )
 }

@@ -1,4 +1,5 @@
 import { hasCode } from '../../contract/errors.js'
+import { createLimiter } from '../../runtime/limiter.js'
 import { noTransaction } from '../faults.js'
 import type { NewEvent } from '../store.js'
 import { callbackFault, unavailable } from './errors.js'
@@ -15,6 +16,8 @@ const PROBE: Sql = { text: END_IF_FROZEN }
 export class OrmTransaction implements Owned {
   readonly #server: Server
   readonly #appendSql: AppendSql
+  /** pg frowns on a queue of statements, which a ping could make. */
+  readonly #turn = createLimiter(1)
   /** Set while the callback runs. */
   #session: Session | undefined
   #unanswered = 0
@@ -31,10 +34,11 @@ export class OrmTransaction implements Owned {
   }
 
   async run(...statements: Sql[]): Promise<Outcome> {
-    if (!this.#session || this.#abandoned) throw noTransaction()
+    const session = this.#session
+    if (!session || this.#abandoned) throw noTransaction()
     this.#unanswered++
     try {
-      return await this.#session(...statements)
+      return await this.#turn(() => session(...statements))
     } finally {
       this.#unanswered--
       this.#answered++
@@ -42,7 +46,7 @@ export class OrmTransaction implements Owned {
   }
 
   async append(events: readonly NewEvent[]): Promise<void> {
-    await this.run(this.#appendSql(events))
+    await this.run(...this.#appendSql(events))
   }
 
   perform<Result>(orm: Orm, work: (tx: object) => Promise<Result>): Promise<Result> {

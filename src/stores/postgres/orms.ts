@@ -1,5 +1,4 @@
 import type { ClientBase } from 'pg'
-import { causesOf } from '../causes.js'
 import { noTransaction } from '../faults.js'
 import { type Outcome, type Session, type Sql, send } from './session.js'
 
@@ -59,13 +58,9 @@ export function sessionOf(tx: unknown): Session {
   // Prisma comes first, because its other members are named by the user's models.
   if ($queryRawUnsafe && $executeRawUnsafe) {
     return oneByOne(async ({ text, values = [] }) => {
-      try {
-        if (/^(SELECT|WITH fence) | RETURNING "/.test(text))
-          return counted(await $queryRawUnsafe.call(tx, text, ...values))
-        return { rows: [], rowCount: await $executeRawUnsafe.call(tx, text, ...values) }
-      } catch (error) {
-        throw causesOf(error)[0]?.code === 'P2028' ? noTransaction(error) : error
-      }
+      if (/^(SELECT|WITH fence) | RETURNING "/.test(text))
+        return counted(await $queryRawUnsafe.call(tx, text, ...values))
+      return { rows: [], rowCount: await $executeRawUnsafe.call(tx, text, ...values) }
     })
   }
   if (executeQuery && handle.isTransaction) {

@@ -4,6 +4,8 @@ import type { Start } from './floor.js'
 import type { Schema } from './schema.js'
 import type { Sql } from './session.js'
 
+/** Up to this many events are cheaper to append one by one than to plan a statement for. */
+const FEW = 4
 const GIVEN = ['id', 'source', 'topic', 'key', 'type', 'time', 'headers', 'payload'] as const
 const READ = 'position, id, topic, key, sequence, type, time, headers, payload'
 type ReadRow = [string, string, string, string | null, string | null, string, string, string | null, string]
@@ -17,14 +19,21 @@ export function requireTransactionSql(schema: Schema): Sql {
 }
 
 /** In both forms a position is drawn only once its key's counter is locked, which makes position order commit order. */
-export function appendSql(schema: Schema, events: readonly NewEvent[]): Sql {
-  const [first] = events
-  if (first && events.length === 1) {
-    return {
-      text: `CALL ${schema.appendProcedure}($1, $2, $3, $4, $5, $6, $7, $8)`,
-      values: GIVEN.map((name) => first[name]),
-    }
-  }
+export function appendSql(schema: Schema, events: readonly NewEvent[]): Sql[] {
+  if (events.length > FEW || !isInLockOrder(events)) return [appendManySql(schema, events)]
+  const text = `CALL ${schema.appendProcedure}($1, $2, $3, $4, $5, $6, $7, $8)`
+  return events.map((event) => ({ text, values: GIVEN.map((name) => event[name]) }))
+}
+
+function isInLockOrder(events: readonly NewEvent[]): boolean {
+  if (events.length === 1) return true
+  const locks = events.flatMap(({ source, topic, key }) =>
+    key === null ? [] : Buffer.from(`${source}\0${topic}\0${key}`),
+  )
+  return locks.every((lock, index) => lock.compare(locks[index - 1] ?? lock) >= 0)
+}
+
+function appendManySql(schema: Schema, events: readonly NewEvent[]): Sql {
   return {
     text: `WITH given AS (
         SELECT *, count(*) OVER (PARTITION BY source, topic, key ORDER BY n DESC) - 1 AS later
@@ -38,7 +47,7 @@ export function appendSql(schema: Schema, events: readonly NewEvent[]): Sql {
       )
       INSERT INTO ${schema.outbox} (${GIVEN.join(', ')}, sequence)
       SELECT ${GIVEN.join(', ')}, sequence - later FROM given FULL JOIN taken USING (source, topic, key) ORDER BY n`,
-    values: GIVEN.map((name) => events.map((event) => event[name])),
+    values: GIVEN.map((name) => arrayOf(events.map((event) => event[name]))),
   }
 }
 
@@ -96,7 +105,9 @@ export function markSentSql(schema: Schema, positions: readonly number[], at: nu
   }
 }
 
-/** Several times faster than pg's own conversion, which quotes each element. */
-function arrayOf(numbers: readonly number[]): string {
-  return `{${numbers.join()}}`
+function arrayOf(values: readonly (string | number | null)[]): string {
+  const elements = values.map((value) =>
+    typeof value === 'string' ? `"${value.replace(/["\\]/g, '\\$&')}"` : (value ?? 'NULL'),
+  )
+  return `{${elements.join()}}`
 }

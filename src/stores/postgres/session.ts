@@ -1,4 +1,4 @@
-import type { ClientBase, Connection, QueryConfig, QueryResult } from 'pg'
+import type { ClientBase, Connection, QueryConfig, Submittable } from 'pg'
 
 export interface Sql extends QueryConfig {
   readonly rowMode?: 'array'
@@ -13,10 +13,24 @@ export interface Outcome<Row = Record<string, unknown>> {
 /** Runs statements in order on one connection, stops at the first error, and gives the outcome of the last. */
 export type Session = (...statements: Sql[]) => Promise<Outcome>
 
-interface Submittable {
-  submit(connection: Connection): unknown
+/** pg's class of statements, which it leaves out of its types. */
+interface QueryClass {
+  new (config: object, callback: (error: unknown, results: Outcome[]) => void): Submittable
+  readonly prototype: Submittable
 }
-type QueryClass = new (config: object, callback?: (error: unknown, result: QueryResult[]) => void) => Submittable
+
+/**
+ * Writes statements with no Sync after them. So they share the round trip of the next statement, which then gets their
+ * results before its own, and which the server skips if one of them fails. Their values are text, numbers or null.
+ */
+export function writeAhead(connection: Connection, statements: readonly Sql[]): void {
+  for (const { text, values = [] } of statements) {
+    connection.parse({ name: '', text, types: [] }, true)
+    connection.bind({ values: values.map((value) => (value === null ? null : String(value))) }, true)
+    if (text.startsWith('SELECT')) connection.describe({ type: 'P' }, true)
+    connection.execute(null, true)
+  }
+}
 
 /**
  * A `Session` on a pg client, in one round trip. Outside a transaction, the statements commit together.
@@ -27,17 +41,16 @@ export function send(client: ClientBase, statements: readonly Sql[]): Promise<Ou
   if (statements.length === 1) return client.query(last)
   const { Query } = client.constructor as unknown as { Query: QueryClass }
   return new Promise((resolve, reject) => {
-    const batch = new Query({ ...last }, (error, results) =>
+    const { text, values, rowMode, types } = last
+    const query = new Query({ text, values, rowMode, types, queryMode: 'extended' }, (error, results) =>
       error ? reject(error) : resolve(results.at(-1) as Outcome),
     )
-    batch.submit = (connection): void => {
-      // pg ends each statement with a Sync, which would let the next run even though this one failed.
-      const unsynced: Connection = Object.create(connection, { sync: { value: (): void => {} } })
+    query.submit = (connection): void => {
       connection.stream.cork()
-      for (const { text, values } of statements) new Query({ text, values, queryMode: 'extended' }).submit(unsynced)
-      connection.sync()
+      writeAhead(connection, statements.slice(0, -1))
+      Query.prototype.submit.call(query, connection)
       connection.stream.uncork()
     }
-    client.query(batch)
+    client.query(query)
   })
 }

@@ -98,7 +98,7 @@ class PostgresStore implements Store<object> {
     if (events.length === 0) return
     const own = owned.get(tx)
     if (own?.by === this) await own.transaction.append(events).catch(this.#rethrow)
-    else await this.#session(tx)(requireTransactionSql(this.#schema), this.#appendSql(events))
+    else await this.#session(tx)(requireTransactionSql(this.#schema), ...this.#appendSql(events))
   }
 
   async unsent(source: string, options: UnsentOptions): Promise<OutboxRow[]> {
