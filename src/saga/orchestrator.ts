@@ -16,7 +16,7 @@ import { describe, type SagaDetails } from './operations.js'
 import { Outcomes, type WaitOptions } from './outcomes.js'
 
 /** The sagas of one definition, each known by its key. */
-export interface SagaClient<Input, Tx, Results, Refusals> {
+export interface SagaClient<Input, Tx, Results = unknown, Refusals = unknown> {
   /**
    * Starts a saga if and only if `tx` commits. A key starts one saga, ever: a repeat changes nothing, whatever its input.
    *
