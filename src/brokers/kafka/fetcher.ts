@@ -3,9 +3,10 @@ import { EventsealError } from '../../contract/errors.js'
 import { systemEnvironment } from '../../runtime/environment.js'
 import type { Delivery } from '../broker.js'
 import type { Batch } from '../reading/readers.js'
+import { Turns } from '../reading/turns.js'
 import type { Cluster } from './cluster.js'
 import { edgeOffset } from './offsets.js'
-import { decodeBatch, splitBatches } from './wire/decode-batch.js'
+import { decodeBatch, type RawBatch, splitBatches } from './wire/decode-batch.js'
 import { throwIfRefused } from './wire/errors.js'
 import { type Fetched, fetch } from './wire/fetch.js'
 import { type Endpoint, nameOf, type TopicPartition } from './wire/replies.js'
@@ -13,6 +14,8 @@ import { type Endpoint, nameOf, type TopicPartition } from './wire/replies.js'
 /** No further fetch starts while this much is in hand or read ahead. */
 const MAX_HELD_BYTES = 16 << 20
 const FULL_BATCH = { messages: 1000, bytes: 1 << 20 }
+/** A fetch that brings less than this for a partition does not wait for a turn. */
+const BACKLOG_BYTES = 1 << 16
 const MAX_WAIT_MS = 500
 const OFFSET_OUT_OF_RANGE = 1
 const NOTHING: Fetched = { errorCode: 0, aborted: [], records: Buffer.alloc(0) }
@@ -22,11 +25,33 @@ interface Want extends TopicPartition {
   settle(fetched: Fetched | Promise<never>): void
 }
 
+/** Decodes one full batch at a time, since compressed records can be many times their size. Gives one at least. */
+async function* decodeAll(
+  batches: readonly RawBatch[],
+  source: TopicPartition,
+  from: number,
+): AsyncGenerator<Batch<number>> {
+  let deliveries: Delivery[] = []
+  let bytes = 0
+  let next = from
+  for (const batch of batches) {
+    if (deliveries.length >= FULL_BATCH.messages || bytes >= FULL_BATCH.bytes) {
+      yield { deliveries, next }
+      deliveries = []
+      bytes = 0
+    }
+    if (!batch.hidden) bytes += await decodeBatch(batch, source, from, deliveries)
+    next = batch.nextOffset
+  }
+  yield { deliveries, next }
+}
+
 /** Reads partitions, each at its own pace, through one long poll for each leader. */
 export class Fetcher {
   readonly #cluster: Cluster
   /** By the address of a leader that is being polled. */
   readonly #wants = new Map<string, Set<Want>>()
+  readonly #turns = new Turns()
   #heldBytes = 0
 
   constructor(cluster: Cluster) {
@@ -49,24 +74,17 @@ export class Fetcher {
       while (!signal.aborted) {
         const fetched = await ahead
         ahead = Promise.resolve(NOTHING)
+        const endTurn = fetched.records.length < BACKLOG_BYTES ? undefined : await this.#turns.take()
         try {
           if (fetched.errorCode === OFFSET_OUT_OF_RANGE) offset = await this.#skipLost(source, offset, onLoss)
           else throwIfRefused(fetched.errorCode, `the partition ${nameOf(source)}`)
           const batches = splitBatches(fetched.records, fetched.aborted)
-          ahead = this.#fetch(source, batches.at(-1)?.nextOffset ?? offset, ended.signal)
-          let deliveries: Delivery[] = []
-          let bytes = 0
-          for (const batch of batches) {
-            if (deliveries.length >= FULL_BATCH.messages || bytes >= FULL_BATCH.bytes) {
-              yield { deliveries, next: offset }
-              deliveries = []
-              bytes = 0
-            }
-            if (!batch.hidden) bytes += await decodeBatch(batch, source, offset, deliveries)
-            offset = batch.nextOffset
-          }
-          yield { deliveries, next: offset }
+          const next = batches.at(-1)?.nextOffset ?? offset
+          ahead = this.#fetch(source, next, ended.signal)
+          yield* decodeAll(batches, source, offset)
+          offset = next
         } finally {
+          endTurn?.()
           this.#release(fetched)
         }
       }

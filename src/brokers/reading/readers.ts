@@ -5,7 +5,7 @@ import type { Health } from './health.js'
 
 /** Consecutive messages of a partition, perhaps none, and the position after them. */
 export interface Batch<Position> {
-  readonly deliveries: readonly Delivery[]
+  readonly deliveries: Delivery[]
   readonly next: Position
 }
 
@@ -101,7 +101,8 @@ export class Readers {
       try {
         position ??= await source.start()
         for await (const { deliveries, next } of source.read(position, signal)) {
-          if (!(await this.#deliver(deliveries, reader)) || reader.state === 'lost') return
+          // Emptied, or the suspended generators would keep each partition's last batch in memory.
+          if (!(await this.#deliver(deliveries.splice(0), reader)) || reader.state === 'lost') return
           position = next
           await source.acknowledge(next)
           failures = 0

@@ -2,6 +2,7 @@ import type { Redis } from 'ioredis'
 import { EventsealError } from '../../contract/errors.js'
 import { systemEnvironment } from '../../runtime/environment.js'
 import type { Batch } from '../reading/readers.js'
+import { Turns } from '../reading/turns.js'
 import type { Connection } from './connection.js'
 import { type Entry, toDelivery } from './entries.js'
 import type { Settings } from './settings.js'
@@ -28,6 +29,7 @@ export class Fetcher {
   readonly #connection: Connection
   readonly #announcements: Connection
   readonly #subscribed = new WeakMap<Redis, Set<string>>()
+  readonly #turns = new Turns()
   readonly #sleepers = new Map<string, AbortController>()
 
   constructor(connection: Connection, settings: Settings) {
@@ -46,28 +48,23 @@ export class Fetcher {
     const wake = (): void => this.#wake(stream)
     signal.addEventListener('abort', wake)
     try {
-      for (let { id, count } = from; !signal.aborted; ) {
+      for (let position = from, backlog = true; !signal.aborted; ) {
         // Set before the read, so that an announcement during it or during the batch is not missed.
         const announced = new AbortController()
         this.#sleepers.set(stream, announced)
         await this.#listen(stream)
-        const limits = [id, FULL_BATCH.entries, FULL_BATCH.bytes]
-        const [before, more, entries] = await this.#connection.run<[number, number, Entry[]]>(
-          `the topic "${topic}"`,
-          'read',
-          [stream],
-          limits,
-        )
-        if (count !== UNKNOWN && before > count) {
-          const problem = `${before - count} unread entries of ${stream} were removed by another client's XTRIM or XDEL`
-          onLoss(new EventsealError('MESSAGES_LOST', `${problem}. Leave trimming to eventseal.`))
+        const endTurn = backlog ? await this.#turns.take() : undefined
+        try {
+          if (signal.aborted) return
+          const batch = await this.#readAfter(topic, shard, position, onLoss)
+          position = batch.next
+          backlog = batch.more
+          if (!backlog) endTurn?.()
+          yield batch
+        } finally {
+          endTurn?.()
         }
-        const deliveries = entries.map((entry) => toDelivery(topic, shard, entry))
-        id = deliveries.at(-1)?.offset ?? id
-        if (before !== UNKNOWN) count = before
-        if (count !== UNKNOWN) count += entries.length
-        yield { deliveries, next: { id, count } }
-        if (!more && !announced.signal.aborted) await systemEnvironment.sleep(POLL_MS, announced.signal)
+        if (!backlog && !announced.signal.aborted) await systemEnvironment.sleep(POLL_MS, announced.signal)
       }
     } finally {
       signal.removeEventListener('abort', wake)
@@ -76,6 +73,26 @@ export class Fetcher {
 
   close(): void {
     this.#announcements.close()
+  }
+
+  async #readAfter(
+    topic: string,
+    shard: number,
+    { id, count }: Position,
+    onLoss: (error: Error) => void,
+  ): Promise<Batch<Position> & { more: boolean }> {
+    const stream = this.#settings.keys.stream(topic, shard)
+    const args = [id, FULL_BATCH.entries, FULL_BATCH.bytes]
+    const reply = await this.#connection.run<[number, number, Entry[]]>(`the topic "${topic}"`, 'read', [stream], args)
+    const [before, more, entries] = reply
+    if (count !== UNKNOWN && before > count) {
+      const problem = `${before - count} unread entries of ${stream} were removed by another client's XTRIM or XDEL`
+      onLoss(new EventsealError('MESSAGES_LOST', `${problem}. Leave trimming to eventseal.`))
+    }
+    const deliveries = entries.map((entry) => toDelivery(topic, shard, entry))
+    const passed = before === UNKNOWN ? count : before
+    const next = { id: deliveries.at(-1)?.offset ?? id, count: passed === UNKNOWN ? UNKNOWN : passed + entries.length }
+    return { deliveries, next, more: more === 1 }
   }
 
   #wake(stream: string): void {
