@@ -16,6 +16,7 @@ const MAX_HELD_BYTES = 16 << 20
 const FULL_BATCH = { messages: 1000, bytes: 1 << 20 }
 /** A fetch that brings less than this for a partition does not wait for a turn. */
 const BACKLOG_BYTES = 1 << 16
+const BACKLOGS_AT_ONCE = 2
 const MAX_WAIT_MS = 500
 const OFFSET_OUT_OF_RANGE = 1
 const NOTHING: Fetched = { errorCode: 0, aborted: [], records: Buffer.alloc(0) }
@@ -51,7 +52,7 @@ export class Fetcher {
   readonly #cluster: Cluster
   /** By the address of a leader that is being polled. */
   readonly #wants = new Map<string, Set<Want>>()
-  readonly #turns = new Turns()
+  readonly #turns = new Turns(BACKLOGS_AT_ONCE)
   #heldBytes = 0
 
   constructor(cluster: Cluster) {

@@ -1,6 +1,5 @@
-import { createLimiter } from '../../runtime/limiter.js'
+import { createLimiter, type Limiter } from '../../runtime/limiter.js'
 
-const AT_ONCE = 2
 const LONGEST_TURN_MS = 1000
 
 /**
@@ -8,7 +7,11 @@ const LONGEST_TURN_MS = 1000
  * ends by itself, so a slow batch does not hold up the others for long.
  */
 export class Turns {
-  readonly #limit = createLimiter(AT_ONCE)
+  readonly #limit: Limiter
+
+  constructor(atOnce: number) {
+    this.#limit = createLimiter(atOnce)
+  }
 
   /** Waits for a turn, and gives the function that ends it. */
   take(): Promise<() => void> {

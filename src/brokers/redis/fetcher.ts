@@ -8,6 +8,8 @@ import { type Entry, toDelivery } from './entries.js'
 import type { Settings } from './settings.js'
 
 const FULL_BATCH = { entries: 1000, bytes: 1 << 19 }
+/** Nothing is read ahead, so some shards are being read while others are handled. */
+const BACKLOGS_AT_ONCE = 4
 /** How soon an entry that nobody announced is found. */
 const POLL_MS = 1000
 const UNKNOWN = -1
@@ -29,7 +31,7 @@ export class Fetcher {
   readonly #connection: Connection
   readonly #announcements: Connection
   readonly #subscribed = new WeakMap<Redis, Set<string>>()
-  readonly #turns = new Turns()
+  readonly #turns = new Turns(BACKLOGS_AT_ONCE)
   readonly #sleepers = new Map<string, AbortController>()
 
   constructor(connection: Connection, settings: Settings) {
