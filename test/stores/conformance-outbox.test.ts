@@ -28,7 +28,9 @@ describe.each(backends)('$name outbox', (backend) => {
     const { store, notTransactions } = await migrated(backend)
     const ended = await store.transaction(async (tx) => tx)
     for (const tx of [...(await notTransactions()), ended, undefined, null, {}]) {
-      await expect((async () => store.append(tx, [event('k')]))()).rejects.toMatchObject({ code: 'NO_TRANSACTION' })
+      for (const events of [[event('k')], []]) {
+        await expect((async () => store.append(tx, events))()).rejects.toMatchObject({ code: 'NO_TRANSACTION' })
+      }
     }
     expect(await unsent(store)).toEqual([])
   })

@@ -188,11 +188,11 @@ describe.each(backends)('$name rows', (backend) => {
       (work) => store.transaction(work),
       (tx) => store.rows(tx).insert(inbox, [seen('e')]),
     )
-    const second = retrying(other, (tx) => other.rows(tx).insert(inbox, [seen('e'), seen('f')]))
+    const second = retrying(other, (tx) => other.rows(tx).insert(inbox, [...'efghij'].map(seen)))
     // The rival cannot finish before the first does; this only gives it time to try.
     await Promise.race([second, sleep(100)])
     await first[end]()
     expect((await second).filter(({ id }) => id === 'e')).toHaveLength(expected)
-    expect(await store.rows().count(inbox, {})).toBe(2)
+    expect(await store.rows().count(inbox, {})).toBe(6)
   })
 })

@@ -1,12 +1,17 @@
+import { chmodSync } from 'node:fs'
+import { dirname, join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { promisify } from 'node:util'
 import { postgresStore } from 'eventseal/postgres'
 import pg from 'pg'
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { inbox, outbox } from '../../src/stores/tables.js'
-import { freshName, startProxy } from '../rig/index.js'
+import { freshName, sharedServer, startable, startProxy, startServer } from '../rig/index.js'
+import { tempFolder } from '../support/cli.js'
 import { accounts, migrated, poolOf, postgres } from './backends.js'
 import { event, fenceOf, gate, held, publish, range, unsent, unsentPayloads } from './helpers.js'
+
+const canStart = await startable('postgres')
 
 describe.skipIf(!postgres.isAvailable)('PostgreSQL', () => {
   test('an event inside a savepoint goes or stays with it, and a key keeps its order', async () => {
@@ -157,7 +162,7 @@ describe.skipIf(!postgres.isAvailable)('PostgreSQL', () => {
 
   test('a role with no DDL right runs, and a missing right is named', async () => {
     const role = freshName('role')
-    const admin = poolOf(process.env.EVENTSEAL_TEST_POSTGRES ?? (await postgres.create()).url)
+    const admin = poolOf(await sharedServer('postgres'))
     await admin.query(`CREATE ROLE ${role} LOGIN PASSWORD 'hunter2'`)
     onTestFinished(() => admin.query(`DROP ROLE ${role}`).then(() => {}))
     const { url, pool, open } = await migrated(postgres)
@@ -172,6 +177,21 @@ describe.skipIf(!postgres.isAvailable)('PostgreSQL', () => {
       code: 'STORE_FORBIDDEN',
       message: expect.stringMatching(
         /^PostgreSQL at role_\w+@[^ ]+ refused: permission denied for table eventseal_outbox/,
+      ),
+    })
+  })
+
+  test.runIf(canStart)('a wrong password is named, and not shown', async () => {
+    const server = await startServer('postgres', { fsync: 'off' })
+    onTestFinished(() => server.remove())
+    const hba_file = join(tempFolder({ 'hba.conf': 'host all all 127.0.0.1/32 scram-sha-256\n' }), 'hba.conf')
+    chmodSync(dirname(hba_file), 0o755)
+    await server.restart({ hba_file })
+    const store = postgresStore(poolOf(server.address.replace('postgres@', 'app:hunter2@')))
+    await expect(store.migrate()).rejects.toMatchObject({
+      code: 'STORE_UNAVAILABLE',
+      message: expect.stringMatching(
+        /^PostgreSQL at app@[\d.:]+\/postgres is unavailable: password authentication failed for user "app"$/,
       ),
     })
   })
@@ -248,7 +268,7 @@ describe.skipIf(!postgres.isAvailable)('PostgreSQL', () => {
           1,
           fence,
         )
-        await store.transaction((tx) => store.rows(tx).remove(outbox, { source: 'shop', sent_at: { lt: 2 } }, 0))
+        await store.transaction((tx) => store.rows(tx).remove(outbox, { source: 'shop', sent_at: { lt: 2 } }, 500))
       }
       // The first read may pass over entries that vacuum had to leave.
       await batch()

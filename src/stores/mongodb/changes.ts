@@ -5,7 +5,8 @@ import type { Reading, Sink } from '../capture/log.js'
 import type { OutboxTable } from '../capture/marker.js'
 import type { ChangeCapture } from '../store.js'
 import { type OutboxRow, outbox } from '../tables.js'
-import { type Database, PLAIN_VALUES, TIMEOUT_MS } from './database.js'
+import type { Database } from './database.js'
+import { briefly } from './deadline.js'
 import { unavailable } from './errors.js'
 
 const PLACE_LOST: unknown[] = [136, 286]
@@ -26,7 +27,7 @@ export function mongoChanges(database: Database, store: OutboxTable): ChangeCapt
 }
 
 async function tryChangeStream({ db }: Database): Promise<void> {
-  const stream = db.collection(outbox.name).watch([], { maxAwaitTimeMS: 1, timeoutMS: TIMEOUT_MS })
+  const stream = db.collection(outbox.name).watch([], { maxAwaitTimeMS: 1 })
   await stream.tryNext().finally(() => stream.close())
 }
 
@@ -35,15 +36,14 @@ function readChanges(database: Database, source: string, sink: Sink, signal: Abo
   signal.addEventListener('abort', () => resume())
 
   const read = async (): Promise<void> => {
-    const startAtOperationTime = await afterWhatIsVisible(database)
+    const startAtOperationTime = await database.run(undefined, () => afterWhatIsVisible(database))
     if (signal.aborted) return
     const pipeline = [
       { $match: { operationType: 'insert', 'fullDocument.source': source, 'fullDocument.sent_at': null } },
       { $project: { fullDocument: 1 } },
     ]
-    // Not the store's own handle of the collection: with its time limit, each change would start a timer.
-    const stream = database.db
-      .collection(outbox.name, { ...PLAIN_VALUES, readPreference: 'primary', readConcern: { level: 'majority' } })
+    const stream = database
+      .collection(outbox)
       .watch<Document, ChangeStreamInsertDocument>(pipeline, { startAtOperationTime, batchSize: 2000 })
     const stopped = new Promise<void>((resolve) => signal.addEventListener('abort', () => resolve()))
     const follow = async (): Promise<void> => {
@@ -61,7 +61,7 @@ function readChanges(database: Database, source: string, sink: Sink, signal: Abo
     try {
       await Promise.race([stopped, follow()])
     } finally {
-      await stream.close().catch(() => {})
+      await briefly(stream.close())
     }
   }
 
@@ -76,6 +76,6 @@ function readChanges(database: Database, source: string, sink: Sink, signal: Abo
 /** Left to itself, a stream would start at its first read, and after writes that a majority does not have yet. */
 async function afterWhatIsVisible({ db, documents }: Database): Promise<Timestamp> {
   const read = { find: outbox.name, filter: { _id: null }, readConcern: { level: 'snapshot' } }
-  const { cursor } = await db.command(read, { timeoutMS: TIMEOUT_MS, readPreference: 'primary' })
+  const { cursor } = await db.command(read, { readPreference: 'primary' })
   return documents.after(cursor.atClusterTime)
 }

@@ -4,23 +4,20 @@ import { optionalPeer } from '../../runtime/optional-peer.js'
 import { noTransaction } from '../faults.js'
 import { appliedMigrations, type Migration, type MigrationRow, notMigrated, pendingMigrations } from '../migrations.js'
 import type { AnyTable } from '../rows.js'
+import { OPERATION_MS, within } from './deadline.js'
 import { Documents } from './documents.js'
 import { commandFault } from './errors.js'
 import { Reaper } from './reaper.js'
 import { migrationCommands } from './schema.js'
-
-/** The longest that one command may take, so that a silent connection cannot hold up background work. */
-export const TIMEOUT_MS = 15_000
 
 /** Whatever the client's defaults, nothing is read or taken for written that a failover could undo. */
 const SAFE = {
   readPreference: 'primary',
   readConcern: { level: 'majority' },
   writeConcern: { w: 'majority' },
-  timeoutMS: TIMEOUT_MS,
   ignoreUndefined: false,
 } as const
-export const PLAIN_VALUES = {
+const PLAIN_VALUES = {
   promoteBuffers: true,
   promoteLongs: true,
   promoteValues: true,
@@ -66,11 +63,11 @@ export class Database {
       return work()
     }
     try {
-      if (session === undefined) return await this.reaper.waitingOn(start())
+      if (session === undefined) return await this.reaper.waitingOn(within(OPERATION_MS, start()))
       requireTransaction(session)
       const turn = this.#turns.get(session)?.then(start, start) ?? start()
       this.#turns.set(session, turn)
-      return await turn
+      return await within(OPERATION_MS, turn)
     } catch (error) {
       const fault = this.fault(error)
       // The driver's withTransaction and Mongoose's transaction retry only on the driver's own errors.
@@ -85,9 +82,10 @@ export class Database {
     return fault
   }
 
+  /** With no deadline of the store's, because the driver's own error says best why a server cannot be reached. */
   async migrate(): Promise<void> {
     try {
-      const { setName, msg } = await this.db.command({ hello: 1 }, { timeoutMS: TIMEOUT_MS })
+      const { setName, msg } = await this.db.command({ hello: 1 })
       if (!setName && msg !== 'isdbgrid') {
         throw new EventsealError(
           'STORE_UNSUPPORTED',
@@ -95,7 +93,7 @@ export class Database {
         )
       }
       for (const command of (await this.#due()).flatMap(migrationCommands)) {
-        const { writeErrors } = await this.db.command(command, { timeoutMS: TIMEOUT_MS })
+        const { writeErrors } = await this.db.command(command)
         if (writeErrors) throw notMigrated(writeErrors)
       }
     } catch (error) {

@@ -63,6 +63,12 @@ export class Documents {
     return tests.length > 0 ? { $and: tests } : {}
   }
 
+  /** Matches the rows with these rows' primary keys, and any other whose key mixes their parts. */
+  amongKeys(table: AnyTable, rows: readonly AnyRow[]): Document {
+    const parts = table.primaryKey.map((name) => [name, { in: [...new Set(rows.map((row) => row[name]))] }])
+    return this.filter(table, Object.fromEntries(parts))
+  }
+
   #compare(table: AnyTable, name: string, operator: string, operand: unknown): Document {
     if (operator === 'not') return notNull(table, name)
     if (operator === 'in' || operator === 'notIn') {

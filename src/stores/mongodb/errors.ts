@@ -1,6 +1,7 @@
 import { EventsealError, hasCode } from '../../contract/errors.js'
 import { causesOf } from '../causes.js'
 import { aborted, conflict } from '../faults.js'
+import { NoAnswerError } from './deadline.js'
 
 const UNAUTHORIZED = 13
 const AUTHENTICATION_FAILED = 18
@@ -40,6 +41,7 @@ export function callbackFault(address: string, error: unknown): unknown {
 
 /** What to raise for an error from one of the store's own commands. */
 export function commandFault(address: string, error: unknown): unknown {
+  if (error instanceof NoAnswerError) return unavailable(address, error.message, error)
   const driver = error instanceof EventsealError ? undefined : driverError(error)
   if (!driver) return error
   if (driver.code === UNAUTHORIZED) {

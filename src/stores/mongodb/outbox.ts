@@ -1,4 +1,5 @@
 import type { ClientSession, Document } from 'mongodb'
+import { keyOf } from '../key-of.js'
 import type { NewEvent, Store } from '../store.js'
 import { counters, type OutboxRow, outbox } from '../tables.js'
 import { type Database, requireTransaction } from './database.js'
@@ -18,9 +19,11 @@ export function append(database: Database, session: ClientSession, events: reado
     const byKey = new Map<string, Counter>()
     const counterOfEach = events.map(({ source, topic, key }) => {
       if (key === null) return undefined
-      const counter = byKey.get(nameOf({ source, topic, key })) ?? { filter: { source, topic, key }, count: 0, next: 0 }
+      const filter = { source, topic, key }
+      const name = keyOf(counters, filter)
+      const counter = byKey.get(name) ?? { filter, count: 0, next: 0 }
       counter.count++
-      byKey.set(nameOf(counter.filter), counter)
+      byKey.set(name, counter)
       return counter
     })
     await takeSequences(database, session, byKey)
@@ -65,24 +68,19 @@ async function takeSequences(database: Database, session: ClientSession, byKey: 
   if (sorted.length > 1) {
     const updates = sorted.map((each) => ({ updateOne: { filter: each.filter, update: change(each), upsert: true } }))
     await collection.bulkWrite(updates, { session })
-    const among = (field: keyof Counter['filter']): Document => ({
-      $in: [...new Set(sorted.map(({ filter }) => filter[field]))],
-    })
-    const filter = { source: among('source'), topic: among('topic'), key: among('key') }
+    const filter = database.documents.amongKeys(
+      counters,
+      sorted.map((each) => each.filter),
+    )
     stored = await collection.find(filter, { session, batchSize: sorted.length + 1 }).toArray()
   } else if (sorted[0]) {
     const options = { session, upsert: true, returnDocument: 'after' } as const
     stored = [(await collection.findOneAndUpdate(sorted[0].filter, change(sorted[0]), options)) as Document]
   }
   for (const document of stored) {
-    const counter = byKey.get(nameOf(document))
+    const counter = byKey.get(keyOf(counters, document))
     if (counter) counter.next = document.sequence - counter.count + 1
   }
-}
-
-/** Keys are compared as the database gets them: as UTF-8, which has no lone surrogate. */
-function nameOf({ source, topic, key }: Document): string {
-  return Buffer.from(`${source}\0${topic}\0${key}`).toString('latin1')
 }
 
 /** While a server's clock is behind its own timestamps, they all fall in one second, and would outgrow a position. */

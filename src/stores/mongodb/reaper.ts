@@ -1,12 +1,13 @@
 import { createHash } from 'node:crypto'
 import type { Binary, ClientSession, Collection, Db } from 'mongodb'
 import { hasCode } from '../../contract/errors.js'
+import { briefly } from './deadline.js'
 import { HEARTBEATS } from './schema.js'
 
 const TICK_MS = 1000
 /** A transaction of the store's that has shown no life for this long belongs to a process that is frozen or dead. */
 const FROZEN_MS = 7000
-const OPTIONS = { timeoutMS: 3000, readPreference: 'primary' } as const
+const OPTIONS = { readPreference: 'primary' } as const
 
 /** The driver's pooled server session, which it leaves out of its types. */
 interface ServerSession {
@@ -98,17 +99,15 @@ export class Reaper {
 
   #tick(): void {
     const aTickAgo = performance.now() - TICK_MS
-    for (const entry of this.#open) if (entry.aliveAt < aTickAgo) this.#beat(entry).catch(() => {})
+    for (const entry of this.#open) if (entry.aliveAt < aTickAgo) void briefly(this.#beat(entry))
     const isHeldUp = this.#sawConflict || [...this.#waits].some(({ since }) => since < aTickAgo)
     this.#sawConflict = false
     if (isHeldUp && !this.#reaping) {
       this.#reaping = true
       // If this fails, the server's own limit still ends the transaction.
-      this.#reap()
-        .catch(() => {})
-        .finally(() => {
-          this.#reaping = false
-        })
+      void briefly(this.#reap()).then(() => {
+        this.#reaping = false
+      })
     }
     if (isHeldUp || this.#open.size + this.#waits.size > 0) return
     clearInterval(this.#timer)

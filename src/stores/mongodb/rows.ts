@@ -1,4 +1,5 @@
 import type { ClientSession, Collection, Document, FindOptions } from 'mongodb'
+import { keyOf } from '../key-of.js'
 import type { AnyTable, Change, Query, Rows, Table, Where } from '../rows.js'
 import type { Database } from './database.js'
 
@@ -6,6 +7,8 @@ type AnyRow = Record<string, unknown>
 
 /** Only a write that changes a document locks it. In eventseal's own documents, this field is there to be changed. */
 const LOCK = '_eventseal_lock'
+/** Up to this many rows, one round trip of upserts beats two for a read and an insert. */
+const FEW = 4
 
 /** Outside a transaction, an operation is atomic for each document. */
 export class MongoRows implements Rows {
@@ -34,8 +37,10 @@ export class MongoRows implements Rows {
     return this.#on(table, (collection, session) => collection.countDocuments(this.#filter(table, where), { session }))
   }
 
-  /** By upsert, because a duplicate key would end the transaction. */
+  /** Never by trying it, because a duplicate key would end the transaction. */
   async insert<Row>(table: Table<Row>, rows: readonly Row[]): Promise<Row[]> {
+    if (this.#session && table.columns && rows.length > FEW)
+      return this.#insertUnseen(table, rows as AnyRow[]) as Promise<Row[]>
     const upserted = await this.#upsert(table, rows as AnyRow[], (fields) => ({ $setOnInsert: fields }))
     return rows.filter((_, index) => index in upserted)
   }
@@ -59,6 +64,25 @@ export class MongoRows implements Rows {
       if (chosen.length === 0) return 0
       const stillMatching = { $and: [{ _id: { $in: chosen.map(({ _id }) => _id) } }, filter] }
       return (await collection.deleteMany(stillMatching, { session, hint: '_id_' })).deletedCount
+    })
+  }
+
+  /** Half the work of upserts. A key that a rival takes after the transaction's snapshot is a write conflict. */
+  #insertUnseen(table: AnyTable, rows: readonly AnyRow[]): Promise<AnyRow[]> {
+    const { documents } = this.#database
+    return this.#on(table, async (collection, session) => {
+      const taken = await collection
+        .find(documents.amongKeys(table, rows), { session, batchSize: rows.length + 1 })
+        .toArray()
+      const keys = new Set(taken.map((document) => keyOf(table, documents.row(table, document))))
+      const free = keys.size === 0 ? [...rows] : rows.filter((row) => !keys.has(keyOf(table, row)))
+      const names = Object.keys(table.columns ?? {})
+      if (free.length > 0)
+        await collection.insertMany(
+          free.map((row) => documents.fields(table, row, names)),
+          { session },
+        )
+      return free
     })
   }
 

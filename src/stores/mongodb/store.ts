@@ -6,14 +6,12 @@ import type { Rows } from '../rows.js'
 import type { ChangeCapture, Fence, NewEvent, Store } from '../store.js'
 import { leases, type OutboxRow, outbox } from '../tables.js'
 import { mongoChanges } from './changes.js'
-import { Database, requireTransaction, TIMEOUT_MS } from './database.js'
+import { Database, requireTransaction } from './database.js'
+import { briefly, OPERATION_MS, within } from './deadline.js'
 import { callbackFault, commandFault, unavailable } from './errors.js'
 import { append, unsent } from './outbox.js'
 import { MongoRows } from './rows.js'
 import { migrationCommands } from './schema.js'
-
-/** An abort that does not get through is finished by the reaper of whoever needs the locks. */
-const ABORT_MS = 2000
 
 const TRANSACTION = {
   readConcern: { level: 'snapshot' },
@@ -59,7 +57,7 @@ class MongoStore implements Store<ClientSession> {
   /** Not the driver's withTransaction, which would run `work` again unseen, for up to two minutes. */
   async transaction<Result>(work: (tx: ClientSession) => Promise<Result>): Promise<Result> {
     const database = this.#database
-    const session = database.db.client.startSession({ defaultTimeoutMS: TIMEOUT_MS })
+    const session = database.db.client.startSession()
     const enrolled = database.reaper.enrol(session)
     const commit = session.commitTransaction.bind(session)
     const events: NewEvent[] = []
@@ -74,17 +72,21 @@ class MongoStore implements Store<ClientSession> {
       this.#deferred.delete(session)
       if (!this.isOpen(session)) throw aborted()
       if (events.length > 0) await append(database, session, events)
-      await commit()
+      await within(OPERATION_MS, commit())
       return result
     } catch (error) {
       const fault = (inCallback ? callbackFault : commandFault)(database.address, error)
       database.reaper.noteFault(fault)
-      if (session.inTransaction()) await session.abortTransaction({ timeoutMS: ABORT_MS }).catch(() => {})
       if (!hasCode(fault, 'TRANSACTION_ABORTED') || !enrolled.mayHaveBeenReaped()) throw fault
       throw unavailable(database.address, 'this process was silent for so long that its transaction was ended', error)
     } finally {
-      enrolled.leave()
-      await session.endSession()
+      this.#deferred.delete(session)
+      // An abort that does not get through is finished by the reaper of whoever needs the locks.
+      const end = (): Promise<void> => {
+        enrolled.leave()
+        return session.endSession()
+      }
+      await (session.inTransaction() ? briefly(session.abortTransaction().finally(end)) : end())
     }
   }
 

@@ -1,5 +1,6 @@
+import { keyOf } from '../key-of.js'
 import type { Fence, NewEvent } from '../store.js'
-import { leases, type OutboxRow } from '../tables.js'
+import { counters, leases, type OutboxRow } from '../tables.js'
 import type { Start } from './floor.js'
 import type { Schema } from './schema.js'
 import type { Sql } from './session.js'
@@ -27,10 +28,8 @@ export function appendSql(schema: Schema, events: readonly NewEvent[]): Sql[] {
 
 function isInLockOrder(events: readonly NewEvent[]): boolean {
   if (events.length === 1) return true
-  const locks = events.flatMap(({ source, topic, key }) =>
-    key === null ? [] : Buffer.from(`${source}\0${topic}\0${key}`),
-  )
-  return locks.every((lock, index) => lock.compare(locks[index - 1] ?? lock) >= 0)
+  const locks = events.filter(({ key }) => key !== null).map((event) => keyOf(counters, event))
+  return locks.every((lock, index) => lock >= (locks[index - 1] ?? lock))
 }
 
 function appendManySql(schema: Schema, events: readonly NewEvent[]): Sql {

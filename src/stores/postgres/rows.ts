@@ -1,3 +1,4 @@
+import { keyOf } from '../key-of.js'
 import type { AnyTable, Change, Query, Rows, Table, Where } from '../rows.js'
 import { quoteAll, replacing, Statements } from '../sql/statements.js'
 import type { Schema } from './schema.js'
@@ -41,7 +42,7 @@ export class PostgresRows implements Rows {
   }
 
   async count<Row>(table: Table<Row>, where: Where<Row>): Promise<number> {
-    const { rows } = await this.#run(this.#statements.count(table, where))
+    const { rows } = await this.#runByIndex(table, this.#statements.count(table, where))
     return Number(rows[0]?.count)
   }
 
@@ -57,11 +58,8 @@ export class PostgresRows implements Rows {
     }
     const inserted = await this.#run(this.#insertMany(table, rows as AnyRow[], `${ifFree} RETURNING ${key}`))
     if (inserted.rows.length === rows.length) return [...rows]
-    // Keys are compared as the database got them: as UTF-8, which has no lone surrogate.
-    const keyOf = (row: unknown): string =>
-      Buffer.from(table.primaryKey.map((name) => (row as AnyRow)[name]).join('\0')).toString('latin1')
-    const keys = new Set(inserted.rows.map(keyOf))
-    return rows.filter((row) => keys.delete(keyOf(row)))
+    const keys = new Set(inserted.rows.map((row) => keyOf(table, row)))
+    return rows.filter((row) => keys.delete(keyOf(table, row as AnyRow)))
   }
 
   async put<Row>(table: Table<Row>, rows: readonly Row[]): Promise<void> {
@@ -80,11 +78,13 @@ export class PostgresRows implements Rows {
     return (await this.#runLimited(table, this.#statements.remove(table, where, limit), limit)).rowCount ?? 0
   }
 
-  /** Inside a transaction, the settings would reach the user's statements too. */
   #runLimited(table: AnyTable, statement: Sql, limit: number | undefined): ReturnType<Session> {
-    return this.#standsAlone && table.columns && limit !== undefined
-      ? this.#run(BY_INDEX, statement)
-      : this.#run(statement)
+    return limit === undefined ? this.#run(statement) : this.#runByIndex(table, statement)
+  }
+
+  /** Not inside a transaction, where the settings would reach the user's statements too. */
+  #runByIndex(table: AnyTable, statement: Sql): ReturnType<Session> {
+    return this.#standsAlone && table.columns ? this.#run(BY_INDEX, statement) : this.#run(statement)
   }
 
   #insertOne(table: AnyTable, row: AnyRow, onConflict: (names: string[]) => string): Sql {

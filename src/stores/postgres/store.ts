@@ -95,7 +95,6 @@ class PostgresStore implements Store<object> {
   }
 
   async append(tx: object, events: readonly NewEvent[]): Promise<void> {
-    if (events.length === 0) return
     const own = owned.get(tx)
     if (own?.by === this) await own.transaction.append(events).catch(this.#rethrow)
     else await this.#session(tx)(requireTransactionSql(this.#schema), ...this.#appendSql(events))
