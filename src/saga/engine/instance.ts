@@ -38,7 +38,7 @@ export interface Progress {
   /** The unanswered command of the step that is being compensated. */
   doubt?: Doubt
   failure?: Failure
-  /** The last error of the step that failed. */
+  /** The last error of the step that the saga gave up on. */
   cause?: string
   /** Kept here so that a saga can be cancelled from a process that lacks its definition. */
   cancellable: boolean

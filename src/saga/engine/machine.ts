@@ -11,9 +11,7 @@ const DEFAULT_MAX_ATTEMPTS = 8
 const FIRST_RETRY_MS = 250
 const MAX_RETRY_MS = 60_000
 
-/**
- * The rules by which a saga moves from step to step. It changes the instance in memory, and does no work itself.
- */
+/** The rules by which a saga moves from step to step. It changes the instance in memory, and does no work itself. */
 export class Machine {
   readonly instance: Instance
   readonly plan: Plan
@@ -80,7 +78,6 @@ export class Machine {
     progress.call = undefined
     if (this.isCompensating) {
       this.instance.note(`${name} compensated`)
-      progress.doubt = undefined
       this.#goTo(progress.index - 1)
       return
     }
@@ -161,22 +158,20 @@ export class Machine {
   #giveUp(reason: 'timed-out' | 'failed' | 'cancelled'): void {
     const { row, progress } = this.instance
     const { name, action, timeoutMs } = this.step as Step
-    const { call, index } = progress
+    const { call, index, error } = progress
     // Only a local step that reaches outside its transaction has a use for a timeout, and a rollback cannot undo that.
     const reachesOut = typeof action === 'function' && timeoutMs !== undefined && row.state !== 'queued'
-    progress.doubt = call && { call: call.id, event: call.event, type: call.type }
     this.#compensate({ reason, step: name }, call || reachesOut ? index : index - 1)
+    progress.cause = error
+    if (call && progress.index === index) progress.doubt = { call: call.id, event: call.event, type: call.type }
   }
 
   #compensate(failure: Failure, from: number): void {
     const { row, progress } = this.instance
-    const { error } = progress
     row.state = 'compensating'
     progress.failure = failure
     progress.call = undefined
     this.#goTo(from)
-    if (progress.index !== from) progress.doubt = undefined
-    if (failure.reason === 'failed') progress.cause = error
   }
 
   #goTo(index: number): void {
@@ -185,6 +180,7 @@ export class Machine {
     while (this.step && !this.action) progress.index--
     progress.attempts = 0
     progress.error = undefined
+    progress.doubt = undefined
     // A pivot may have taken effect from the moment that it is due.
     progress.cancellable = this.mayGiveUp
     row.step = this.step?.name ?? null
