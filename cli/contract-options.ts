@@ -72,3 +72,9 @@ function savedOptions(folder: string): LoadOptions {
   const urlMap = Object.fromEntries(Object.entries(map).map(([url, path]) => [url, resolve(folder, String(path))]))
   return { lenient, skipUnsupported, urlMap }
 }
+
+export function reasonOption<Options>(yargs: Argv<Options>): Argv<Options & { reason: string }> {
+  return yargs
+    .option('reason', { type: 'string', demandOption: true, requiresArg: true, describe: 'Why, for the reviewer' })
+    .check(({ reason }) => String(reason).trim() !== '' || '--reason must say why.')
+}
