@@ -6,6 +6,8 @@ export interface SqlDialect {
   placeholder(n: number): string
   /** A test that `column` is among `values`, with one parameter, so that the text does not vary with their number. */
   among(column: string, values: readonly unknown[], bind: (value: unknown) => string): string
+  /** What follows `LIMIT`. By default it is a parameter. */
+  limit?(count: number): string
   lock(mode: 'wait' | 'skip'): string
   /** A table's quoted name. */
   tableName(table: AnyTable): string
@@ -49,7 +51,7 @@ export class Statements {
     return this.#build((bind) => {
       let text = `SELECT * ${this.#from(table, where, bind)}`
       if (orderBy) text += ` ORDER BY ${quoteAll(orderBy)}`
-      if (limit !== undefined) text += ` LIMIT ${bind(limit)}`
+      if (limit !== undefined) text += ` LIMIT ${this.#dialect.limit?.(limit) ?? bind(limit)}`
       return lock ? `${text} ${this.#dialect.lock(lock)}` : text
     })
   }

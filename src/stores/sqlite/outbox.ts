@@ -26,12 +26,13 @@ export function unsent(
   source: string,
   { limit, maxBytes, skip }: Parameters<Store<unknown>['unsent']>[1],
 ): OutboxRow[] {
+  // A bare parameter as the limit would have SQLite plan the statement again for each call.
   const select = connection
     .prepare<Raw>(
       `SELECT position, id, topic, key, sequence, type, time, headers, payload
        FROM eventseal_outbox INDEXED BY eventseal_outbox_unsent
        WHERE source = ? AND sent_at IS NULL AND position NOT IN (SELECT value FROM json_each(?))
-       ORDER BY position LIMIT ?`,
+       ORDER BY position LIMIT ? + 0`,
     )
     .raw()
     .safeIntegers(false)

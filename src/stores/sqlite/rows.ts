@@ -7,6 +7,8 @@ import type { Connection } from './connection.js'
 export const sqliteDialect: SqlDialect & DdlDialect = {
   placeholder: () => '?',
   among: (column, values, bind) => `${column} IN (SELECT value FROM json_each(${bind(JSON.stringify(values))}))`,
+  // SQLite plans a statement again each time that its limit is bound.
+  limit: (count) => String(Number(count)),
   // A transaction holds the whole file's write lock.
   lock: () => '',
   tableName: (table) => quote(table.name),
@@ -20,16 +22,22 @@ const statements = new Statements(sqliteDialect)
 /** Runs a piece of work on a connection: at once inside a transaction, or else when its turn comes. */
 export type Access = <Result>(kind: 'read' | 'write', work: (connection: Connection) => Result) => Promise<Result>
 
+function writeSql(table: AnyTable, columns: readonly string[], replace: boolean): string {
+  const conflict = replace ? replacing(table, columns) : `ON CONFLICT (${quoteAll(table.primaryKey)}) DO NOTHING`
+  return `INSERT INTO ${quote(table.name)} (${quoteAll(columns)}) VALUES (${columns.map(() => '?')}) ${conflict}`
+}
+
+/** For tables whose columns are known: the text that inserts a row, and the text that replaces one. */
+const writeTexts = new WeakMap<object, string[]>()
+
 /** Writes each row, and gives those that changed the table. */
 function writeEach<Row>(connection: Connection, table: Table<Row>, rows: readonly Row[], replace: boolean): Row[] {
   if (rows.length === 0) return []
   const columns = Object.keys(table.columns ?? rows[0] ?? {}) as (keyof Row & string)[]
-  const conflict = replace
-    ? replacing(table as AnyTable, columns)
-    : `ON CONFLICT (${quoteAll(table.primaryKey)}) DO NOTHING`
-  const statement = connection.prepare(
-    `INSERT INTO ${quote(table.name)} (${quoteAll(columns)}) VALUES (${columns.map(() => '?')}) ${conflict}`,
-  )
+  const texts = writeTexts.get(table) ?? []
+  if (table.columns) writeTexts.set(table, texts)
+  texts[Number(replace)] ??= writeSql(table as AnyTable, columns, replace)
+  const statement = connection.prepare(texts[Number(replace)] as string)
   return rows.filter((row) => statement.run(...columns.map((column) => row[column])).changes > 0)
 }
 
