@@ -41,6 +41,7 @@ async function using<Result>(
 export async function openBooks(settings: Settings, { flights, accounts }: Stock): Promise<void> {
   const fill = (name: ServiceName, table: string, sql: string, rows: readonly { id: string }[]): Promise<void> =>
     using(settings, name, async ({ create, store }) => {
+      await store.migrate()
       await create(table, sql)
       await store.rows().insert({ name: table, primaryKey: ['id'] }, rows)
     })
