@@ -14,7 +14,8 @@ import {
 import { duration, table } from '../table.js'
 import { printable } from '../terminal.js'
 
-function describe({ name, outbox, consumers }: ServiceStatus): string {
+function describe({ name, outbox, consumers, sagas }: ServiceStatus): string {
+  const { queued, running, compensating, needsAttention, stranded } = sagas
   const oldest = outbox.backlog > 0 ? duration(outbox.oldestUnsentAgeMs) : '-'
   return [
     table([
@@ -22,6 +23,11 @@ function describe({ name, outbox, consumers }: ServiceStatus): string {
       ['  outbox', outbox.backlog, oldest, outbox.retrying, outbox.parked, outbox.waiting],
       ...consumers.map((each) => [`  ${each.name}`, each.lag ?? '?', '', each.retrying, each.parked, each.waiting]),
     ]),
+    ...(queued + running + compensating === 0
+      ? []
+      : [
+          `  Sagas: ${queued} queued, ${running} running, ${compensating} compensating; ${needsAttention} need attention, ${stranded} stranded.`,
+        ]),
     ...(outbox.retainedWalBytes === undefined
       ? []
       : [`  The CDC slot retains ${(outbox.retainedWalBytes / 2 ** 20).toFixed(1)} MiB of WAL.`]),

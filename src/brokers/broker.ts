@@ -60,6 +60,8 @@ export interface Broker {
   subscribe(options: SubscribeOptions): Subscription
   /** Reads a topic as part of no group, until `signal` aborts. */
   tail(topic: string, from: 'earliest' | 'latest', signal: AbortSignal): AsyncIterable<readonly Delivery[]>
+  /** Why the server, as it is set up, could lose what it has acknowledged, if so. */
+  checkDurability?(): Promise<string | undefined>
   /** The topics that exist. Always asks the server. */
   topics(): Promise<string[]>
   /** How many messages of these topics the group has yet to acknowledge. */

@@ -55,6 +55,11 @@ export class Relay<Tx> implements Running {
       pollMs: this.#lease.renewEveryMs,
       step: () => this.#lease.hold().then(() => undefined),
     })
+    broker.checkDurability?.().then(
+      (warning) => warning && runtime.logger.warn({ service: name, part: 'relay' }, warning),
+      // An outage shows in the first send, and a user may lack the right to ask.
+      () => {},
+    )
     this.#stopListening = options.cdc ? undefined : store.listen?.(name, () => this.expect())
   }
 

@@ -6,6 +6,7 @@ import { redisBroker } from 'eventseal/redis'
 import { beforeAll, describe, expect, test } from 'vitest'
 import { available, freePort, freshName, sharedServer, startable } from '../rig/index.js'
 import { tempFolder } from '../support/cli.js'
+import { freshWorld } from '../support/runtime.js'
 import { firstByKey, gate, listen, numbered, open, ownServer, redisClient, textOf } from './support.js'
 
 test.each([
@@ -244,4 +245,11 @@ describe.skipIf(!(await startable('redis')))('on a Redis of its own', () => {
     expect(firstByKey(heard.deliveries)).toEqual(firstByKey(numbered('orders', 72)))
     expect(heard.losses[0]).toMatchObject({ code: 'MESSAGES_LOST', message: expect.stringContaining('appendonly') })
   })
+})
+
+test.skipIf(!(await startable('redis')))('a relay warns of a Redis that a crash would empty', async () => {
+  const { address } = await ownServer('redis', { appendonly: 'no' })
+  const { service, logs } = await freshWorld('sqlite')
+  await service({ broker: redisBroker(address) }).start()
+  await expect.poll(() => logs).toMatchObject([{ level: 'warn', message: expect.stringContaining('appendonly yes') }])
 })

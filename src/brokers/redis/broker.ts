@@ -77,6 +77,11 @@ export function redisBroker(url: string, options: RedisBrokerOptions = {}): Brok
     send: (messages) => producer.send(messages),
     subscribe: (subscription) => new RedisSubscription(settings, subscription),
     tail: (topic, from, signal) => tail(settings, topic, from, signal),
+    async checkDurability() {
+      const info = await connection.use('its persistence settings', (client) => client.info('persistence'))
+      if (!info.includes('aof_enabled:0')) return undefined
+      return 'Redis has no append-only file, so a crash would lose events. Set appendonly yes and appendfsync always'
+    },
     topics: () => connection.use('the list of topics', (client) => client.hkeys(keys.topics)),
     async lag(group, topics) {
       const lags = await Promise.all(
