@@ -29,6 +29,13 @@ export function clientOf(url: string, options = {}) {
   return client
 }
 
+/** Runs a script of `db.runCommand` calls, as mongosh would. */
+export async function runMongoScript(db, script: string) {
+  const commands = []
+  new Function('db', script)({ runCommand: (command) => commands.push(command) })
+  for (const command of commands) await db.command(command)
+}
+
 /**
  * Each backend makes a database that lasts for one test. `open` gives another store on it, as a second process would
  * have; `write` inserts an account with the user's own driver; `own` runs a transaction that the user began.
@@ -132,11 +139,7 @@ export const mongodb = {
         onTestFinished(() => session.endSession())
         return [client, db, session]
       },
-      async runScript(script) {
-        const commands = []
-        new Function('db', script)({ runCommand: (command) => commands.push(command) })
-        for (const command of commands) await db.command(command)
-      },
+      runScript: (script) => runMongoScript(db, script),
     }
   },
 }
