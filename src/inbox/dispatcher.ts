@@ -57,6 +57,8 @@ export class Dispatcher<Tx> {
   readonly definition: ConsumerDefinition<Tx>
   readonly receiver: Receiver
   readonly registry: Registry<Tx>
+  /** About how long a handler has taken of late. It follows a rise at once, and a fall slowly. */
+  handlerMs: number | undefined
 
   constructor(runtime: Runtime<Tx>, definition: ConsumerDefinition<Tx>) {
     const types = [...definition.handlers.keys()]
@@ -86,6 +88,8 @@ export class Dispatcher<Tx> {
       return { round, count }
     })
     round.report()
+    const calls = attempt.started.length
+    if (calls > 0) this.handlerMs = Math.max(round.inHandlersMs / calls, (this.handlerMs ?? 0) * 0.8)
     return count
   }
 }
@@ -94,6 +98,7 @@ export class Dispatcher<Tx> {
 export class Round<Tx> {
   readonly tx: Tx
   readonly counts = { applied: 0, duplicate: 0, unhandled: 0, stale: 0, failed: 0, parked: 0 }
+  inHandlersMs = 0
   readonly #dispatcher: Dispatcher<Tx>
   readonly #attempt: Attempt<EventJob>
   readonly #signal: AbortSignal
@@ -179,9 +184,11 @@ export class Round<Tx> {
     this.#attempt.started.push(job)
     this.#attempt.inHandler = true
     runtime.environment.observe?.({ consumer: definition.id, delivery, attempt })
+    const calledAt = runtime.environment.now()
     await traceHandler({ id, type, topic: delivery.topic }, delivery.headers, definition.id, () =>
       handler(event as ReceivedEvent, context),
     )
+    this.inHandlersMs += runtime.environment.now() - calledAt
     this.#attempt.inHandler = false
     if (!runtime.store.isOpen(this.tx)) {
       throw new EventsealError(

@@ -12,6 +12,9 @@ interface Claim {
   readonly origins: readonly Origin[]
 }
 
+/** A group costs a transaction of its own, which less work than this does not repay. */
+const LEAST_GROUP_MS = 10
+
 const TOO_OLD: Setback = {
   code: 'EVENT_TOO_OLD',
   error:
@@ -38,8 +41,9 @@ export async function takeIn<Tx>(
   const jobs = all.filter((job) => isWanted(job) || registry.isHandledElsewhere(job.received))
 
   const options = { part: `consumer ${definition.id}`, batchSize: definition.batchSize, signal }
+  const worthwhile = Math.ceil((jobs.length * (dispatcher.handlerMs ?? LEAST_GROUP_MS)) / LEAST_GROUP_MS)
   const outcomes = await Promise.allSettled(
-    share(jobs, runtime.store.concurrency).map((group) =>
+    share(jobs, Math.min(runtime.store.concurrency, worthwhile)).map((group) =>
       inBatches(runtime, group, options, async (batch, attempt) => {
         const toHold: [LaneEvent, Setback | undefined][] = []
         const count = await dispatcher.transaction(batch, attempt, signal, (round) =>
@@ -59,7 +63,7 @@ export async function takeIn<Tx>(
  * the inbox's mark for them is an offset, which must not pass one that is not done.
  */
 function share(jobs: readonly EventJob[], groups: number): EventJob[][] {
-  if (groups === 1) return [[...jobs]]
+  if (groups <= 1) return [[...jobs]]
   const groupOf = new Map<string, number>()
   for (const { received } of jobs) if (received.sequence === undefined) groupOf.set(received.stream, 0)
   let next = 0

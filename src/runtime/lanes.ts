@@ -105,9 +105,19 @@ export class Lanes {
     const owner = this.#owner
     const due = { ...where, owner, due_at: { lte: this.#now } }
     const found = await this.#rows.find(lanes, { where: due, orderBy: ['due_at'], limit })
-    if (found.length === 0) return []
-    const inLanes = { owner, lane: { in: found.map(({ lane }) => lane) } }
-    return (await this.#rows.find(held, { where: inLanes, orderBy: ['lane', 'position'], limit })).map(fromHeldRow)
+    // Only the lanes that the limit has room for are read, so the cost does not grow with how many events wait.
+    const whole: string[] = []
+    let room = limit
+    for (const { lane, position, next_position } of found) {
+      if (next_position - position > room) break
+      room -= next_position - position
+      whole.push(lane)
+    }
+    const read = (lane: Where<HeldRow>['lane'], limit: number): Promise<HeldRow[]> =>
+      this.#rows.find(held, { where: { owner, lane }, orderBy: ['lane', 'position'], limit })
+    const partly = room > 0 ? found[whole.length] : undefined
+    const events = whole.length > 0 ? await read({ in: whole }, limit - room) : []
+    return events.concat(partly ? await read(partly.lane, room) : []).map(fromHeldRow)
   }
 
   /** The lane that is due first, if any is not parked. */
