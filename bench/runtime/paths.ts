@@ -95,17 +95,16 @@ async function onMongo(defer: Defer, servers: Servers, mongodb: Running): Promis
   return { ...place, database: url.href }
 }
 
-/** Each event has a key of its own, so each is parked rather than queued behind another. */
-function parkAndReplay(servers: Servers, count: number): Promise<Record<string, Timing>> {
+/** Sends `count` events, then times each method on them. Each has a key of its own, so none waits behind another. */
+function parking(servers: Servers, count: number, paths: Record<string, string>): Promise<Record<string, Timing>> {
   return scope(async (defer) => {
     const settings = { ...(await freshSite(defer, servers)).place, keys: count }
     await step(settings, 'fill', count)
     await step(settings, 'relay', count)
-    const worker = await startService(defer, settings)
-    return {
-      'PostgreSQL: parking failed events': await timed(worker, count, () => worker.call('park', count)),
-      'PostgreSQL: replay of parked events': await timed(worker, count, () => worker.call('replay', count)),
-    }
+    const timings: Record<string, Timing> = {}
+    for (const [method, path] of Object.entries(paths))
+      timings[`PostgreSQL: ${path}`] = await step(settings, method, count)
+    return timings
   })
 }
 
@@ -154,7 +153,9 @@ export function journeys({ postgres, kafka, redis, mongodb }: World): Record<str
         await runSagas(onKafka, 'eventseal', { count: 300 * scale, callers: 32, remote: true }),
       ),
     }),
-    replay: (scale) => parkAndReplay(onKafka, 10_000 * scale),
+    replay: (scale) =>
+      parking(onKafka, 10_000 * scale, { park: 'parking invalid events', replay: 'replay of parked events' }),
+    failures: (scale) => parking(onKafka, 500 * scale, { fail: 'a handler that always throws' }),
     cleanUp: (scale) => cleanUp(onKafka, 40_000 * scale),
   }
 }

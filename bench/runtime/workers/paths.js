@@ -1,5 +1,6 @@
 // The steps of a service's life that have no peer to race, on any store and broker. Each waits for its own end.
 import { setTimeout as sleep } from 'node:timers/promises'
+import { defineEvent } from 'eventseal/contract'
 import { atRate, clock, inParallel } from './load.js'
 import { KEYS, nthOrder, updateOrder } from './orders.js'
 import { openService, orderEvent } from './service.js'
@@ -35,12 +36,10 @@ export default async function paths({ options, keys = KEYS, ...settings }) {
   const { db, service } = await openService(settings, { logger: silent, ...options })
   const OrderChanged = orderEvent('OrderChanged', settings.topic)
   const write = writerFor(settings.database, db)
-  let failing = false
 
-  function declareConsumer(settings) {
+  function declareConsumer() {
     const versions = new Map()
-    service.consumer('billing', settings).on(OrderChanged, ({ data }, { tx }) => {
-      if (failing) throw new Error('not yet')
+    service.consumer('billing').on(OrderChanged, ({ data }, { tx }) => {
       // A batch that is rolled back runs again, so a version may repeat, but none may be skipped.
       if (data.version > (versions.get(data.orderId) ?? 0) + 1) process.exit(1)
       versions.set(data.orderId, data.version)
@@ -69,14 +68,21 @@ export default async function paths({ options, keys = KEYS, ...settings }) {
       await service.start()
       await reach(count, () => service.counts.applied)
     },
+    /** Reads the events with a contract that they break. */
     async park(count) {
-      failing = true
-      declareConsumer({ maxAttempts: 1 })
+      const payload = { type: 'object', required: ['total'], properties: { total: { type: 'integer' } } }
+      service.consumer('billing').on(defineEvent({ name: 'OrderChanged', topic: settings.topic, payload }), () => {})
+      await service.start()
+      await reach(count, () => service.counts.parked)
+    },
+    async fail(count) {
+      service.consumer('failing', { maxAttempts: 1 }).on(OrderChanged, () => Promise.reject(new Error('no')))
       await service.start()
       await reach(count, () => service.counts.parked)
     },
     async replay(count) {
-      failing = false
+      declareConsumer()
+      await service.start()
       await service.parked.replay({ all: true })
       await reach(count, () => service.counts.applied)
     },
