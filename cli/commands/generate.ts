@@ -1,4 +1,6 @@
-import { join } from 'node:path'
+import { dirname, join } from 'node:path'
+import { counted, isError } from '../../src/compat/findings.js'
+import { contractWarnings } from '../../src/compat/warnings.js'
 import type { Finding, Loaded, LoadOptions } from '../../src/schema/model.js'
 import { defineCommand, type ExitCode } from '../command.js'
 import type { Context } from '../context.js'
@@ -33,17 +35,20 @@ interface Job {
   readonly checks: boolean
 }
 
-async function generateOnce({ path, options, out, checks }: Job, context: Context): Promise<ExitCode> {
+async function generateOnce(job: Job, context: Context): Promise<ExitCode> {
+  const { path, options, out, checks } = job
   const [{ loadContracts }, { generateFiles }, { staleFiles, writeFiles }] = await Promise.all([
     import('../../src/schema/load.js'),
     import('../../src/codegen/module.js'),
     import('../../src/codegen/output.js'),
   ])
   const loaded = loadContracts(path, options)
-  const findings = [...loaded.warnings, ...(await exampleFindings(loaded))]
+  const findings = [...(await contractWarnings(loaded)), ...(await gateErrors(job, loaded))]
+  if (findings.some(isError)) return context.report(findings, 'The contract fails the gate, so nothing was generated.')
+
   const files = generateFiles(loaded.contracts)
   const count = loaded.contracts.reduce((sum, { events }) => sum + events.length, 0)
-  const events = `${count} event${count === 1 ? '' : 's'}`
+  const events = counted(count, 'event')
   const changed = checks ? staleFiles(out, files) : writeFiles(out, files)
   if (changed.length === 0) return context.report(findings, `${context.display(out)} is up to date, with ${events}.`)
   if (!checks) return context.report(findings, `Generated ${events} in ${context.display(out)}.`)
@@ -64,7 +69,15 @@ async function generateOnce({ path, options, out, checks }: Job, context: Contex
   return context.report([...findings, ...stale], `${context.display(out)} is out of date.`)
 }
 
-async function exampleFindings({ contracts }: Loaded): Promise<Finding[]> {
-  if (!contracts.some(({ events }) => events.some(({ examples }) => examples.length > 0))) return []
-  return (await import('../../src/schema/examples.js')).exampleWarnings(contracts)
+/** The gate and its prover are loaded only for a contract that has been published. */
+async function gateErrors({ path, options }: Job, loaded: Loaded): Promise<Finding[]> {
+  const [{ findEntries }, { diskFiles }] = await Promise.all([
+    import('../../src/compat/registry/read.js'),
+    import('../../src/schema/files.js'),
+  ])
+  const files = options.files ?? diskFiles
+  const entries = files.kind(path) === 'file' ? findEntries(dirname(path), files, 1) : findEntries(path, files)
+  if (entries.length === 0) return []
+  const { gate } = await import('../../src/compat/gate.js')
+  return (await gate({ path, options, loaded })).findings.filter(isError)
 }
