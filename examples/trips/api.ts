@@ -7,6 +7,7 @@ import type { TripService } from './services/trips.js'
 type Response = [status: number, body: unknown]
 
 const MAX_BODY_BYTES = 4096
+const ID = /^[\w.-]+$/
 const MAX_SEATS = 9
 const WAIT_MS = 20_000
 const STATUS_OF_ERROR: Record<string, number> = { SAGA_LOCKED: 409, SAGA_NOT_FOUND: 404, KEY_INVALID: 400 }
@@ -40,11 +41,13 @@ export function tripApi<Tx>(service: Service<Tx>, trips: TripService<Tx>): Serve
     const [, collection, id] = new URL(request.url ?? '', 'http://localhost').pathname
       .split('/')
       .map(decodeURIComponent)
+    if (id && !ID.test(id)) throw new BadRequest('An id takes letters, digits and _ . -')
     switch (`${request.method} /${collection}${id ? '/:id' : ''}`) {
       case 'POST /trips': {
         const body = await bodyOf(request)
         const payment = { tripId: body.tripId, userId: body.userId, price: { amount: 0, currency: 'EUR' } }
-        if (!ChargePayment.is(payment)) throw new BadRequest('A trip needs a tripId and a userId')
+        if (!ChargePayment.is(payment) || !ID.test(payment.userId))
+          throw new BadRequest('A trip needs a tripId and a userId, of letters, digits and _ . -')
         return run(request, trips.create, payment.tripId, { ...seatsIn(body), userId: payment.userId })
       }
       case 'PUT /trips/:id':
@@ -85,8 +88,9 @@ async function bodyOf(request: IncomingMessage): Promise<Record<string, unknown>
 
 function seatsIn({ tripId, flightId, seats }: Record<string, unknown>): ReserveSeats {
   const wanted = { tripId, flightId, seats }
-  if (ReserveSeats.is(wanted) && wanted.seats <= MAX_SEATS) return wanted
-  throw new BadRequest(`A trip needs a flightId, and 1 to ${MAX_SEATS} seats`)
+  if (ReserveSeats.is(wanted) && ID.test(wanted.tripId) && ID.test(wanted.flightId) && wanted.seats <= MAX_SEATS)
+    return wanted
+  throw new BadRequest(`A trip needs a tripId, a flightId, and 1 to ${MAX_SEATS} seats`)
 }
 
 function requestKey(request: IncomingMessage, tripId: string | undefined): string {

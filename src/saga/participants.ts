@@ -2,17 +2,11 @@ import type { CommandType } from '../contract/event-type.js'
 import type { DeclareConsumer } from '../inbox/protocol.js'
 import type { Loop } from '../runtime/environment.js'
 import type { Running } from '../runtime/runtime.js'
-import { invalidOption } from '../runtime/settings.js'
+import { checkSettings, invalidOption } from '../runtime/settings.js'
 import type { SagaRuntime } from './engine/perform.js'
 import { dropCancelled } from './messages/cancelled.js'
-import {
-  type CommandHandler,
-  commandProtocol,
-  type Participant,
-  type ParticipantOptions,
-  type Participation,
-  Request,
-} from './messages/participant.js'
+import type { CommandHandler, Participant, ParticipantOptions } from './messages/participant.js'
+import { commandProtocol, type Participation, Request } from './messages/request.js'
 
 /** The participants that a service has declared. */
 export class Participants<Tx> implements Participation<Tx> {
@@ -35,12 +29,13 @@ export class Participants<Tx> implements Participation<Tx> {
     const consumer = this.#declare(name, options, commandProtocol)
     this.#owners.add(`${this.runtime.name}/${name}`)
     const participant: Participant<Tx> = {
-      on: (type, handler) => {
+      on: (type, handler, settings = {}) => {
         if (!type?.replies?.length || typeof handler !== 'function') {
           throw invalidOption(`The participant ${name} needs a command, whose operation has a reply, and a function`)
         }
+        checkSettings(`The handler of ${type.name}`, settings, { alwaysRun: undefined })
         consumer.on(type, (command, context) =>
-          new Request(this, type, command, context).answerWith(handler as CommandHandler<CommandType, Tx>),
+          new Request(this, type, command, context).answerWith(handler as CommandHandler<CommandType, Tx>, settings),
         )
         this.handled.add(type.type)
         return participant

@@ -112,7 +112,7 @@ onEachStore('two-version records', (kind) => {
     const propose = (owner, change) => trips.transaction((tx) => versions.propose(tx, owner, { key: 'a', change }))
     await propose('first', { amount: 1 })
     await expect(propose('second', { amount: 2 })).rejects.toMatchObject({ refusal: 'AlreadyPending' })
-    await expect(propose('first', { label: new Date() })).rejects.toThrow('toRow')
+    await expect(propose('first', { label: [{ at: new Date() }] })).rejects.toThrow('toRow')
     await propose('first', { label: 'more' })
     const settle = (how, owner) => trips.transaction((tx) => versions[how](tx, owner, 'a'))
     expect([await settle('drop', 'second'), await settle('promote', 'second')]).toEqual([false, false])

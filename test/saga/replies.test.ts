@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { ReserveSeats, SeatsReserved } from '../../generated/index.js'
+import { ReleaseSeats, ReserveSeats, SeatsReleased, SeatsReserved } from '../../generated/index.js'
 import { defineSaga } from '../../src/index.js'
 import { onEachStore } from '../support/runtime.js'
 import {
@@ -256,6 +256,26 @@ onEachStore('a participant', (kind) => {
       .poll(async () => (await sent(world, 'supplier')).map(({ type }) => type))
       .toEqual(['SeatsUnavailable', 'SeatsUnavailable'])
     expect(asked).toBe(1)
+  })
+
+  test('with alwaysRun, a compensation can undo what a command that never committed did outside', async () => {
+    const { world, book } = await waitingBooking(kind)
+    const atAirline = new Set()
+    const desk = world.service('supplier')
+    desk
+      .participant('desk', { maxAttempts: 1 })
+      .on(ReserveSeats, (_, { idempotencyKey }) => atAirline.add(idempotencyKey) && fail())
+      .on(
+        ReleaseSeats,
+        (_, { uncommitted, reply }) =>
+          atAirline.delete(uncommitted.idempotencyKey) && reply(SeatsReleased, { tripId: 't-1' }),
+        { alwaysRun: true },
+      )
+    await desk.start()
+    await expect.poll(() => atAirline.size).toBe(1)
+    world.advance(TIMEOUT)
+    await ending(book)
+    expect(atAirline.size).toBe(0)
   })
 
   test('a handler that gives no reply of its contract has its writes rolled back', async () => {

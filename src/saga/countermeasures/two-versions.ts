@@ -52,6 +52,11 @@ interface Pending<Row> {
   readonly existed: boolean
 }
 
+/** False for a value with a part that JSON would turn into a string, and that would then be written as one. */
+function isPlain(value: unknown): boolean {
+  return typeof value !== 'object' || value === null || (!('toJSON' in value) && Object.values(value).every(isPlain))
+}
+
 /** Two-version records, on a table of your own, which needs no further column. */
 export function twoVersions<Row extends object = Fields, Tx = unknown>(
   store: Store<Tx>,
@@ -72,15 +77,14 @@ export function twoVersions<Row extends object = Fields, Tx = unknown>(
   const propose = async (tx: Tx, owner: string, { key, change }: Proposal<Row>): Promise<void> => {
     const rows = store.rows(tx)
     const what = `A pending change to ${table.name}`
-    for (const [field, value] of Object.entries(change ?? {})) {
-      if (typeof value !== 'object' || value === null || !('toJSON' in value)) continue
-      throw new EventsealError(
-        'SAGA_DATA_INVALID',
-        `${what} must be plain JSON, and ${field} is not. See the option toRow`,
-      )
-    }
     const existed = (await rows.count(table, table.where(key))) > 0
     const row = { ...slot(key), owner, change: toJson(what, { change, existed }) }
+    if (!isPlain(change)) {
+      throw new EventsealError(
+        'SAGA_DATA_INVALID',
+        `${what} must be plain JSON. For a Date or an ObjectId, see the option toRow`,
+      )
+    }
     if ((await rows.insert(pendingVersions, [row])).length > 0) return
     const [own] = await rows.find(pendingVersions, { where: { ...slot(key), owner }, lock: 'wait' })
     if (!own) throw new Refusal('AlreadyPending', { table: table.name, key })

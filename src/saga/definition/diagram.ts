@@ -31,7 +31,7 @@ export function diagram({ name, version, steps, locks }: Plan): string {
     if (kind !== 'compensatable') lines.push(`${node} -->|${label('retry')}| ${node}`)
     else if (typeof action === 'object' || timeoutMs) lines.push(`${node} -.->|${label('timed out')}| ${wayBack}`)
   }
-  lines.push(`${previous} --> completed([completed])`)
-  if (steps[0]?.kind !== 'retriable') lines.push('compensated([compensated])')
+  lines.push(`${previous} --> completed(["completed"])`)
+  if (steps[0]?.kind !== 'retriable') lines.push('compensated(["compensated"])')
   return `flowchart TD\n${lines.map((line) => `  ${line}\n`).join('')}`
 }
