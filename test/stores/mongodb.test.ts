@@ -1,3 +1,5 @@
+import { spawn } from 'node:child_process'
+import { once } from 'node:events'
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
@@ -5,7 +7,8 @@ import { mongoStore } from 'eventseal/mongodb'
 import { ObjectId } from 'mongodb'
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { leases } from '../../src/stores/tables.js'
-import { startable, startServer } from '../rig/index.js'
+import { freePort, startable, startServer } from '../rig/index.js'
+import { programs } from '../rig/programs.js'
 import { tempFolder } from '../support/cli.js'
 import { accounts, clientOf, migrated, mongodb } from './backends.js'
 import { event, held, publish, range, unsent } from './helpers.js'
@@ -98,6 +101,17 @@ describe.skipIf(!(await startable('mongodb')))('a MongoDB server of its own', ()
       for (let n = 0; ; n++) await write(tx, `a${n}`).then(() => sleep(200))
     })
     await expect(outcome).rejects.toMatchObject({ code: 'TRANSACTION_ABORTED' })
+  })
+
+  test('one that is no replica set is refused, with the fix', async () => {
+    const port = await freePort()
+    const flags = ['--nounixsocket', '--bind_ip', '127.0.0.1', '--port', `${port}`, '--dbpath', tempFolder()]
+    const server = spawn(await programs.mongodb(), flags, { stdio: 'ignore' })
+    onTestFinished(async () => void (server.kill('SIGKILL') && (await once(server, 'exit'))))
+    await expect(mongoStore(clientOf(`mongodb://127.0.0.1:${port}`).db('shop')).migrate()).rejects.toMatchObject({
+      code: 'STORE_UNSUPPORTED',
+      message: expect.stringContaining('--replSet'),
+    })
   })
 
   test('readWrite is right enough; a wrong password and a missing right are named, with no secret or payload', async () => {

@@ -9,6 +9,8 @@ import type { Outcome, Session, Sql } from './session.js'
 import { type AppendSql, END_IF_FROZEN, type Owned } from './transaction.js'
 import type { Watched } from './watchdog.js'
 
+const POOL_WAIT_MS = 30_000
+
 /** A statement that takes no snapshot, and fails if the transaction has. */
 const PROBE: Sql = { text: END_IF_FROZEN }
 
@@ -22,6 +24,7 @@ export class OrmTransaction implements Owned {
   #session: Session | undefined
   #unanswered = 0
   #answered = 0
+  #hasBegun = false
   #abandoned = false
 
   constructor(server: Server, appendSql: AppendSql) {
@@ -50,10 +53,12 @@ export class OrmTransaction implements Owned {
   }
 
   perform<Result>(orm: Orm, work: (tx: object) => Promise<Result>): Promise<Result> {
+    const askedAt = performance.now()
     return new Promise((resolve, reject) => {
       const connection: Watched = {
-        // Outside the callback, the ORM is waiting for a connection, for BEGIN or for COMMIT.
-        awaitsAnswer: () => !this.#session || this.#unanswered > 0,
+        // After the callback, the ORM is waiting for COMMIT. Before it, for BEGIN, or merely for a busy pool.
+        awaitsAnswer: () =>
+          this.#hasBegun ? !this.#session || this.#unanswered > 0 : performance.now() - askedAt > POOL_WAIT_MS,
         progress: () => this.#answered,
         keepAlive: () => void this.run(PROBE).catch(ignore),
         // The connection is the ORM's to close. If it wakes up, the transaction is rolled back.
@@ -71,11 +76,10 @@ export class OrmTransaction implements Owned {
   }
 
   async #perform<Result>(orm: Orm, work: (tx: object) => Promise<Result>): Promise<Result> {
-    let began = false
     let failure: { fault: unknown } | undefined
     try {
       return await ormTransaction(orm, async (tx) => {
-        began = true
+        this.#hasBegun = true
         this.#session = sessionOf(tx)
         try {
           await this.run(PROBE)
@@ -95,7 +99,7 @@ export class OrmTransaction implements Owned {
       })
     } catch (error) {
       if (failure) throw failure.fault
-      throw began ? this.#server.fault(error) : unavailable(this.#server.address, error)
+      throw this.#hasBegun ? this.#server.fault(error) : unavailable(this.#server.address, error)
     }
   }
 }

@@ -12,7 +12,8 @@ export const END_IF_FROZEN = "SET LOCAL idle_in_transaction_session_timeout = '8
 const BEGIN: readonly Sql[] = [{ text: 'BEGIN' }, { text: END_IF_FROZEN }]
 
 /** Statements that could tell a deferred event from a written one. A false match only writes the events sooner. */
-const NEEDS_EVENTS = /\b(savepoint|rollback|commit|abort|end\s*(;|$)|prepare|role|search_path|eventseal_outbox)\b/i
+const NEEDS_EVENTS =
+  /\b(savepoint|rollback|commit|abort|end\s*(;|$)|prepare|set\s+(local\s+)?role|search_path|eventseal_outbox)\b/i
 const ENDS_TRANSACTION = /^\s*(commit|end|rollback|abort)(\s+(work|transaction))?\s*(;|$|and\b)/i
 
 /** A transaction that the store began. */

@@ -8,7 +8,7 @@ import { held, inbox, leases } from '../../../src/stores/tables.js'
 import { startProxy } from '../../rig/index.js'
 import { tempFolder } from '../../support/cli.js'
 import { accounts, migrated, mongodb, poolOf, postgres } from '../backends.js'
-import { fenceOf, gate, unsent } from '../helpers.js'
+import { fenceOf, gate, range, unsent } from '../helpers.js'
 import { hasPrisma } from './prisma.js'
 import { Opened, withDrizzle, withKnex, withKysely, withMongoose } from './tools.js'
 
@@ -149,16 +149,19 @@ describe.each(tools)('with $name', (each) => {
 })
 
 test.skipIf(!postgres.isAvailable)(
-  'in every ORM, a slow callback survives and a silent server is given up',
+  'in every ORM, a slow callback and those that queue behind it survive, and a silent server is given up',
   async () => {
     const onPostgres = tools.filter(({ backend }) => backend === postgres)
     const run = async (each, isSilent) => {
       const { store, write, proxy } = await setUp(each)
-      const outcome = store.transaction(async (tx) => {
+      const slowUntil = sleep(9500)
+      const work = async (tx, n) => {
         if (isSilent) proxy.stall()
-        else await sleep(9500)
-        await write(tx, 'a')
-      })
+        else await slowUntil
+        await write(tx, `a${n}`)
+      }
+      // One more than a pool holds.
+      const outcome = Promise.all(range(isSilent ? 1 : 11).map((n) => store.transaction((tx) => work(tx, n))))
       return outcome
         .then(
           () => 'committed',
