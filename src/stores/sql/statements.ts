@@ -1,4 +1,4 @@
-import { type AnyTable, type Change, type Comparison, isComparison, type Query, type Where } from '../rows.js'
+import { type AnyTable, type Change, isComparison, type Query, type Where } from '../rows.js'
 
 /** What differs between SQL databases in the statements below. */
 export interface SqlDialect {
@@ -24,7 +24,7 @@ type Bind = (value: unknown) => string
 const OPERATORS = { lt: '<', lte: '<=', gt: '>', gte: '>=' } as const
 
 export function quote(name: string): string {
-  return `"${name.replaceAll('"', '""')}"`
+  return `"${name.includes('"') ? name.replaceAll('"', '""') : name}"`
 }
 
 export function quoteAll(names: readonly string[]): string {
@@ -92,20 +92,23 @@ export class Statements {
   }
 
   #where(where: Where<AnyRow>, bind: Bind): string {
-    const tests = Object.entries(where).flatMap(([name, condition]) => {
+    const tests: string[] = []
+    for (const name of Object.keys(where)) {
+      const condition = where[name]
       const column = quote(name)
-      if (condition === null) return `${column} IS NULL`
-      return isComparison(condition) ? this.#compare(column, condition, bind) : `${column} = ${bind(condition)}`
-    })
+      if (condition === null) tests.push(`${column} IS NULL`)
+      else if (!isComparison(condition)) tests.push(`${column} = ${bind(condition)}`)
+      else
+        for (const [operator, operand] of Object.entries(condition))
+          tests.push(this.#compare(column, operator, operand, bind))
+    }
     return tests.join(' AND ') || 'TRUE'
   }
 
-  #compare(column: string, comparison: Comparison<unknown>, bind: Bind): string[] {
-    return Object.entries(comparison).map(([operator, operand]) => {
-      if (operator === 'not') return `${column} IS NOT NULL`
-      if (operator === 'in') return this.#dialect.among(column, operand, bind)
-      if (operator === 'notIn') return `${column} IS NOT NULL AND NOT (${this.#dialect.among(column, operand, bind)})`
-      return `${column} ${OPERATORS[operator as keyof typeof OPERATORS]} ${bind(operand)}`
-    })
+  #compare(column: string, operator: string, operand: unknown[], bind: Bind): string {
+    if (operator === 'not') return `${column} IS NOT NULL`
+    if (operator === 'in') return this.#dialect.among(column, operand, bind)
+    if (operator === 'notIn') return `${column} IS NOT NULL AND NOT (${this.#dialect.among(column, operand, bind)})`
+    return `${column} ${OPERATORS[operator as keyof typeof OPERATORS]} ${bind(operand)}`
   }
 }
