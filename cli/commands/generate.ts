@@ -43,7 +43,7 @@ async function generateOnce(job: Job, context: Context): Promise<ExitCode> {
     import('../../src/codegen/output.js'),
   ])
   const loaded = loadContracts(path, options)
-  const findings = [...(await contractWarnings(loaded)), ...(await gateErrors(job, loaded))]
+  const findings = [...(await contractWarnings(loaded)), ...(await gateFindings(job, loaded))]
   if (findings.some(isError)) return context.report(findings, 'The contract fails the gate, so nothing was generated.')
 
   const files = generateFiles(loaded.contracts)
@@ -70,7 +70,7 @@ async function generateOnce(job: Job, context: Context): Promise<ExitCode> {
 }
 
 /** The gate and its prover are loaded only for a contract that has been published. */
-async function gateErrors({ path, options }: Job, loaded: Loaded): Promise<Finding[]> {
+async function gateFindings({ path, options }: Job, loaded: Loaded): Promise<Finding[]> {
   const [{ findEntries }, { diskFiles }] = await Promise.all([
     import('../../src/compat/registry/read.js'),
     import('../../src/schema/files.js'),
@@ -79,5 +79,7 @@ async function gateErrors({ path, options }: Job, loaded: Loaded): Promise<Findi
   const entries = files.kind(path) === 'file' ? findEntries(dirname(path), files, 1) : findEntries(path, files)
   if (entries.length === 0) return []
   const { gate } = await import('../../src/compat/gate.js')
-  return (await gate({ path, options, loaded })).findings.filter(isError)
+  return (await gate({ path, options, loaded })).findings.filter(
+    ({ severity, rule }) => severity !== 'info' || rule === 'unpublished',
+  )
 }

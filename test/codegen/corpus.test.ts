@@ -3,8 +3,11 @@ import { join } from 'node:path'
 import { fromFile, Parser } from '@asyncapi/parser'
 import { describe, expect, test } from 'vitest'
 import { generateFiles } from '../../src/codegen/module.js'
+import { literal } from '../../src/codegen/syntax.js'
+import { sample } from '../../src/compat/prover/index.js'
 import { conjuncts } from '../../src/contract/definitions.js'
 import { isRuntimeHeader } from '../../src/contract/envelope.js'
+import { producerSchema } from '../../src/contract/producer-schema.js'
 import { defineShape } from '../../src/contract/shape.js'
 import { loadContracts } from '../../src/schema/load.js'
 import { errorsOf } from '../schema/support.js'
@@ -30,8 +33,16 @@ describe.skipIf(absent)('published AsyncAPI documents', () => {
     }
   })
 
-  test('all of their code compiles', () => {
-    const tree = Object.fromEntries(readable.map((d) => [`${d.name}.ts`, codeFor(pathOf(d), optionsOf(d))]))
+  test('all of their code compiles, and takes a valid payload for each message', () => {
+    const withPayloads = (document) => {
+      const [{ events }] = loadContracts(pathOf(document), optionsOf(document)).contracts
+      const payloads = events.map(
+        ({ name, payload }) =>
+          `export const a${name}: ${name} = ${literal(sample(producerSchema(payload.schema), { seed: 1 }))}`,
+      )
+      return [codeFor(pathOf(document), optionsOf(document)), ...payloads].join('\n')
+    }
+    const tree = Object.fromEntries(readable.map((document) => [`${document.name}.ts`, withPayloads(document)]))
     expect(typeErrors(tree, { noUnusedLocals: true, exactOptionalPropertyTypes: true })).toEqual([])
   })
 
