@@ -1,6 +1,7 @@
 import type { Command } from '../command.js'
 import { accept } from './accept.js'
 import { check } from './check.js'
+import { docs } from './docs.js'
 import { generate } from './generate.js'
 import { history } from './history.js'
 import { init } from './init.js'
@@ -21,6 +22,7 @@ export const commands: readonly Command[] = [
   check,
   publish,
   lint,
+  docs,
   history,
   accept,
   retire,
