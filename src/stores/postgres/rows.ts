@@ -32,7 +32,8 @@ export class PostgresRows implements Rows {
   }
 
   async find<Row>(table: Table<Row>, query: Query<Row>): Promise<Row[]> {
-    const { rows } = await this.#runLimited(table, this.#statements.find(table, query as Query<AnyRow>), query.limit)
+    const statement = this.#statements.find(table, query as Query<AnyRow>)
+    const { rows } = await (query.limit === undefined ? this.#run(statement) : this.#runByIndex(table, statement))
     const columns: AnyTable['columns'] = table.columns
     for (const [name, type] of Object.entries(columns ?? {})) {
       if (!type.startsWith('integer')) continue
@@ -75,11 +76,10 @@ export class PostgresRows implements Rows {
   }
 
   async remove<Row>(table: Table<Row>, where: Where<Row>, limit?: number): Promise<number> {
-    return (await this.#runLimited(table, this.#statements.remove(table, where, limit), limit)).rowCount ?? 0
-  }
-
-  #runLimited(table: AnyTable, statement: Sql, limit: number | undefined): ReturnType<Session> {
-    return limit === undefined ? this.#run(statement) : this.#runByIndex(table, statement)
+    const statement = this.#statements.remove(table, where, limit)
+    // Only clean-up gives a limit, and no statement of the user's shares its transactions.
+    const settings = table.columns && limit !== undefined ? [BY_INDEX] : []
+    return (await this.#run(...settings, statement)).rowCount ?? 0
   }
 
   /** Not inside a transaction, where the settings would reach the user's statements too. */

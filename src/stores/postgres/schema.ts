@@ -2,7 +2,7 @@ import type { ClientBase } from 'pg'
 import { appliedMigrations, type Migration, type MigrationRow, pendingMigrations } from '../migrations.js'
 import type { AnyTable } from '../rows.js'
 import { type DdlDialect, migrationSql } from '../sql/ddl.js'
-import { quote, type SqlDialect } from '../sql/statements.js'
+import { type Bind, type Keys, quote, quoteAll, type SqlDialect } from '../sql/statements.js'
 import { counters, outbox } from '../tables.js'
 import { END_IF_FROZEN } from './transaction.js'
 
@@ -40,8 +40,20 @@ export class Schema implements SqlDialect, DdlDialect {
     return `$${n}`
   }
 
-  among(column: string, values: readonly unknown[], bind: (value: unknown) => string): string {
+  among(column: string, values: readonly unknown[], bind: Bind): string {
     return `${column} = ANY(${bind(values)})`
+  }
+
+  /**
+   * With `= ANY`, a planner whose statistics are stale scans every row of the prefix. Here it can see neither the prefix
+   * nor how many values there are, so it looks each key up.
+   */
+  amongKeys(table: AnyTable, { columns, prefix, values }: Keys, bind: Bind): string {
+    const typeAt = (index: number): string => (table.columns?.[columns[index] ?? ''] === 'text' ? 'text' : 'bigint')
+    const fixed = prefix.map((value, index) => `(SELECT ${bind(value)}::${typeAt(index)})`)
+    const key = `(${quoteAll(columns)})`
+    if (values.length === 1) return `${key} = (${fixed.join(', ')}, ${bind(values[0])})`
+    return `${key} IN (SELECT ${fixed.join(', ')}, unnest((SELECT ${bind(values)}::${typeAt(prefix.length)}[])))`
   }
 
   lock(mode: 'wait' | 'skip'): string {

@@ -1,16 +1,25 @@
-import { type AnyTable, type Change, isComparison, type Query, type Where } from '../rows.js'
+import { type AnyTable, type Change, type Comparison, isComparison, type Query, type Where } from '../rows.js'
 
 /** What differs between SQL databases in the statements below. */
 export interface SqlDialect {
   /** The placeholder for the n-th parameter, counting from 1. */
   placeholder(n: number): string
   /** A test that `column` is among `values`, with one parameter, so that the text does not vary with their number. */
-  among(column: string, values: readonly unknown[], bind: (value: unknown) => string): string
+  among(column: string, values: readonly unknown[], bind: Bind): string
   /** What follows `LIMIT`. By default it is a parameter. */
   limit?(count: number): string
+  /** For a planner that needs the help: a test that a row has one of these keys. */
+  amongKeys?(table: AnyTable, keys: Keys, bind: Bind): string
   lock(mode: 'wait' | 'skip'): string
   /** A table's quoted name. */
   tableName(table: AnyTable): string
+}
+
+/** The first columns of a primary key: each has a value in `prefix`, except the last, which is among `values`. */
+export interface Keys {
+  readonly columns: readonly string[]
+  readonly prefix: readonly unknown[]
+  readonly values: readonly unknown[]
 }
 
 export interface Statement {
@@ -19,7 +28,7 @@ export interface Statement {
 }
 
 type AnyRow = Record<string, unknown>
-type Bind = (value: unknown) => string
+export type Bind = (value: unknown) => string
 
 const OPERATORS = { lt: '<', lte: '<=', gt: '>', gte: '>=' } as const
 
@@ -37,6 +46,15 @@ export function replacing(table: AnyTable, columns: readonly string[]): string {
   const action =
     rest.length > 0 ? `UPDATE SET ${rest.map((name) => `${name} = excluded.${name}`).join(', ')}` : 'NOTHING'
   return `ON CONFLICT (${quoteAll(table.primaryKey)}) DO ${action}`
+}
+
+/** The keys that `where` lists, if it fixes the first columns of one of our primary keys. */
+function keysIn(table: AnyTable, where: Where<AnyRow>): Keys | undefined {
+  const conditions = table.primaryKey.map((name) => where[name] ?? {})
+  const fixed = conditions.findIndex(isComparison)
+  const { in: values = [], ...rest } = (conditions[fixed] ?? {}) as Comparison<unknown>
+  if (!table.columns || fixed < 1 || values.length === 0 || Object.keys(rest).length > 0) return undefined
+  return { columns: table.primaryKey.slice(0, fixed + 1), prefix: conditions.slice(0, fixed), values }
 }
 
 /** Builds the row operations that SQL databases share. Names are always quoted, and values always bound. */
@@ -66,7 +84,7 @@ export class Statements {
         ...Object.entries(set).map(([name, value]) => `${quote(name)} = ${bind(value)}`),
         ...Object.entries(add).map(([name, value]) => `${quote(name)} = ${quote(name)} + ${bind(value)}`),
       ]
-      return `UPDATE ${this.#dialect.tableName(table)} SET ${changes.join(', ')} WHERE ${this.#where(where, bind)}`
+      return `UPDATE ${this.#dialect.tableName(table)} SET ${changes.join(', ')} WHERE ${this.#where(table, where, bind)}`
     })
   }
 
@@ -88,12 +106,14 @@ export class Statements {
   }
 
   #from(table: AnyTable, where: Where<AnyRow>, bind: Bind): string {
-    return `FROM ${this.#dialect.tableName(table)} WHERE ${this.#where(where, bind)}`
+    return `FROM ${this.#dialect.tableName(table)} WHERE ${this.#where(table, where, bind)}`
   }
 
-  #where(where: Where<AnyRow>, bind: Bind): string {
-    const tests: string[] = []
+  #where(table: AnyTable, where: Where<AnyRow>, bind: Bind): string {
+    const keys = this.#dialect.amongKeys && keysIn(table, where)
+    const tests = keys && this.#dialect.amongKeys ? [this.#dialect.amongKeys(table, keys, bind)] : []
     for (const name of Object.keys(where)) {
+      if (keys?.columns.includes(name)) continue
       const condition = where[name]
       const column = quote(name)
       if (condition === null) tests.push(`${column} IS NULL`)
