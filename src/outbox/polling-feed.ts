@@ -7,14 +7,21 @@ import type { OutboxRow } from '../stores/tables.js'
  * from the oldest unsent row, and leaves out only those that it has handed over and not yet marked.
  */
 export function pollingFeed<Tx>(store: Store<Tx>, { source, fence, limit, maxBytes, now }: FeedOptions): Feed {
-  const inHand = new Map<readonly OutboxRow[], number[]>()
+  /** Positions alone are kept, so that rows can be collected as soon as they are sent. */
+  const positionsOf = new WeakMap<readonly OutboxRow[], number[]>()
+  const inHand = new Set<number[]>()
   let ahead: Promise<OutboxRow[]> | undefined
 
   const read = (): Promise<OutboxRow[]> =>
-    store.unsent(source, { limit, maxBytes, skip: ([] as number[]).concat(...inHand.values()) })
+    store.unsent(source, { limit, maxBytes, skip: ([] as number[]).concat(...inHand) })
 
   const isFull = (rows: readonly OutboxRow[]): boolean =>
     rows.length >= limit || rows.reduce((bytes, row) => bytes + row.payload.length, 0) * 2 >= maxBytes
+
+  const mark = async (positions: number[]): Promise<void> => {
+    if (!(await store.markSent(positions, now(), fence))) throw leaseLost(fence)
+    inHand.delete(positions)
+  }
 
   return {
     async next() {
@@ -22,10 +29,9 @@ export function pollingFeed<Tx>(store: Store<Tx>, { source, fence, limit, maxByt
       ahead = undefined
       const rows = readAhead?.length ? readAhead : await read()
       if (rows.length === 0) return rows
-      inHand.set(
-        rows,
-        rows.map((row) => row.position),
-      )
+      const positions = rows.map((row) => row.position)
+      positionsOf.set(rows, positions)
+      inHand.add(positions)
       if (isFull(rows)) {
         ahead = read()
         // The next call reports a failure.
@@ -33,10 +39,7 @@ export function pollingFeed<Tx>(store: Store<Tx>, { source, fence, limit, maxByt
       }
       return rows
     },
-    async done(rows) {
-      if (!(await store.markSent(inHand.get(rows) ?? [], now(), fence))) throw leaseLost(fence)
-      inHand.delete(rows)
-    },
+    done: (rows) => mark(positionsOf.get(rows) ?? []),
     async close() {
       await Promise.allSettled([ahead])
     },
