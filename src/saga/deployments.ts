@@ -2,8 +2,8 @@ import { hasCode } from '../contract/errors.js'
 import { ALIVE_MS, REGISTER_EVERY_MS } from '../inbox/registry.js'
 import { distinct } from '../operations/distinct.js'
 import type { Running, Runtime } from '../runtime/runtime.js'
-import type { Rows } from '../stores/rows.js'
-import { sagas } from '../stores/saga-tables.js'
+import type { Rows, Where } from '../stores/rows.js'
+import { type SagaRow, sagas, UNFINISHED } from '../stores/saga-tables.js'
 import { leases } from '../stores/tables.js'
 
 function leaseName(service: string, definition: string): string {
@@ -11,8 +11,15 @@ function leaseName(service: string, definition: string): string {
 }
 
 /** The definitions that a service's unfinished sagas run on. */
-export function definitionsInUse(rows: Rows, service: string): Promise<string[]> {
-  return distinct(rows, sagas, 'definition', { service })
+export async function definitionsInUse(rows: Rows, service: string): Promise<string[]> {
+  const found: string[] = []
+  for (const state of UNFINISHED) found.push(...(await distinct(rows, sagas, 'definition', { state, service })))
+  return [...new Set(found)]
+}
+
+/** Matches a service's unfinished sagas, or those that run on some definitions, through their index. */
+export function unfinished(service: string, definitions?: readonly string[]): Where<SagaRow> {
+  return { state: { in: UNFINISHED }, service, definition: { not: null, ...(definitions && { in: definitions }) } }
 }
 
 /** Those of the definitions that no running instance of the service has. */
@@ -34,7 +41,7 @@ export async function reportStranding<Tx>(runtime: Runtime<Tx>, own: readonly st
   for (const definition of await definitionsInUse(store.rows(), service)) {
     if (own.includes(definition)) continue
     const [saga, version] = definition.split('/')
-    const count = await store.rows().count(sagas, { service, definition })
+    const count = await store.rows().count(sagas, unfinished(service, [definition]))
     logger.error(
       { service, saga, version: Number(version), count },
       'Unfinished sagas were started on steps that this process does not have, and are stranded unless another has them. Pass their definition to service.saga() after the new one',

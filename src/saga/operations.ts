@@ -3,10 +3,10 @@ import { distinct } from '../operations/distinct.js'
 import type { Environment } from '../runtime/environment.js'
 import { retryingConflicts } from '../runtime/transaction.js'
 import type { Rows, Where } from '../stores/rows.js'
-import { type SagaRow, type SagaState, sagas } from '../stores/saga-tables.js'
+import { type SagaRow, type SagaState, sagas, UNFINISHED } from '../stores/saga-tables.js'
 import type { Store } from '../stores/store.js'
 import type { Failure } from './definition/steps.js'
-import { definitionsInUse, strandedAmong } from './deployments.js'
+import { definitionsInUse, strandedAmong, unfinished } from './deployments.js'
 import { Instance, notFound } from './engine/instance.js'
 import { Locks } from './engine/locks.js'
 
@@ -73,20 +73,12 @@ export interface SagaCounts {
   readonly stranded: number
 }
 
-export const SAGA_FILTERS = [
-  'queued',
-  'running',
-  'compensating',
-  'completed',
-  'compensated',
-  'needs-attention',
-  'stranded',
-] as const
+const SAGA_FILTERS = [...UNFINISHED, 'completed', 'compensated', 'needs-attention', 'stranded']
 
 export async function sagaCounts(rows: Rows, service: string, now: number): Promise<SagaCounts> {
   const definitions = await definitionsInUse(rows, service)
   const count = async (among: readonly string[], where: Where<SagaRow> = {}): Promise<number> =>
-    among.length === 0 ? 0 : rows.count(sagas, { service, definition: { in: among, not: null }, ...where })
+    among.length === 0 ? 0 : rows.count(sagas, { ...unfinished(service, among), ...where })
   return {
     queued: await count(definitions, { state: 'queued' }),
     running: await count(definitions, { state: 'running' }),
@@ -98,14 +90,22 @@ export async function sagaCounts(rows: Rows, service: string, now: number): Prom
 
 /** The services that have sagas which have not been cleaned up. */
 export async function servicesWithSagas(rows: Rows): Promise<string[]> {
-  const live = await distinct(rows, sagas, 'service', { definition: { not: null } })
-  return [...new Set([...live, ...(await distinct(rows, sagas, 'service', { ended_at: { not: null } }))])]
+  const found = await distinct(rows, sagas, 'service', { ended_at: { not: null } })
+  for (const state of UNFINISHED)
+    found.push(...(await distinct(rows, sagas, 'service', { state, definition: { not: null } })))
+  return [...new Set(found)]
 }
 
 function summarise(row: SagaRow, stranded: readonly string[]): SagaSummary {
   const { id, service, saga, key, version, state, step } = row
   return {
-    ...{ id, service, saga, key, version, state, step },
+    id,
+    service,
+    saga,
+    key,
+    version,
+    state,
+    step,
     needsAttention: row.flagged_at !== null,
     stranded: stranded.includes(row.definition ?? ''),
     startedAt: new Date(row.started_at),
@@ -138,11 +138,15 @@ export async function describe(rows: Rows, instance: Instance, now: number): Pro
 }
 
 /** Each filter has its index, and gives its sagas in that index's order. */
-function queryFor(state: SagaFilter['state'], stranded: readonly string[]): [Where<SagaRow>, keyof SagaRow] {
-  if (state === 'completed' || state === 'compensated') return [{ ended_at: { not: null }, state }, 'ended_at']
-  if (state === 'needs-attention') return [{ flagged_at: { not: null } }, 'flagged_at']
-  if (state === 'stranded') return [{ definition: { in: stranded, not: null } }, 'definition']
-  return [{ definition: { not: null }, ...(state && { state }) }, 'definition']
+function queryFor(
+  service: string,
+  state: SagaFilter['state'],
+  stranded: readonly string[],
+): [Where<SagaRow>, keyof SagaRow] {
+  if (state === 'completed' || state === 'compensated') return [{ service, ended_at: { not: null }, state }, 'ended_at']
+  if (state === 'needs-attention') return [{ service, flagged_at: { not: null } }, 'flagged_at']
+  if (state === 'stranded') return [unfinished(service, stranded), 'state']
+  return [{ ...unfinished(service), ...(state && { state }) }, 'state']
 }
 
 function retry(instance: Instance): boolean {
@@ -184,8 +188,8 @@ export function sagaOperations<Tx>(
       const found: SagaSummary[] = []
       for (const each of service === undefined ? await servicesWithSagas(rows) : [service]) {
         const stranded = await strandedAmong(rows, each, await definitionsInUse(rows, each), environment.now())
-        const [filter, order] = queryFor(state, stranded)
-        const where = { service: each, ...filter, ...(saga !== undefined && { saga }) }
+        const [filter, order] = queryFor(each, state, stranded)
+        const where = { ...filter, ...(saga !== undefined && { saga }) }
         for (const row of await rows.find(sagas, { where, orderBy: [order], limit: limit - found.length }))
           found.push(summarise(row, stranded))
       }

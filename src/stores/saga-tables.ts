@@ -3,6 +3,8 @@ import type { Table } from './rows.js'
 /** `queued` waits for a semantic lock. The last two are the endings. */
 export type SagaState = 'queued' | 'running' | 'compensating' | 'completed' | 'compensated'
 
+export const UNFINISHED = ['queued', 'running', 'compensating'] as const
+
 /** One saga. Clean-up empties the row and never removes it, so that a key starts its saga only once. */
 export interface SagaRow {
   /** A hash of the service, saga and key. */
@@ -48,7 +50,8 @@ export const sagas: Table<SagaRow> = {
   primaryKey: ['id'],
   indexes: [
     { name: 'due', columns: ['service', 'due_at'], only: { column: 'due_at', isNull: false } },
-    { name: 'live', columns: ['service', 'definition', 'state'], only: { column: 'definition', isNull: false } },
+    // The state comes first so that no query planner can take this index, and every waiting saga, for the one above.
+    { name: 'live', columns: ['state', 'service', 'definition'], only: { column: 'definition', isNull: false } },
     { name: 'flagged', columns: ['service', 'flagged_at'], only: { column: 'flagged_at', isNull: false } },
     { name: 'ended', columns: ['service', 'ended_at'], only: { column: 'ended_at', isNull: false } },
   ],

@@ -55,10 +55,21 @@ export function startSaga<Tx>(
 ): Promise<{ id: string; isNew: boolean }> {
   const id = sagaIdOf(service, plan.name, key)
   const row: SagaRow = {
-    ...{ id, service, saga: plan.name, key, version: plan.version, state: 'running', definition },
-    ...{ step: null, due_at: null, flagged_at: null, started_at: environment.now(), ended_at: null, progress: null },
+    id,
+    service,
+    saga: plan.name,
+    key,
+    version: plan.version,
+    state: 'running',
+    definition,
+    step: null,
+    due_at: null,
+    flagged_at: null,
+    started_at: environment.now(),
+    ended_at: null,
+    progress: null,
     input: toJson(`The input of ${plan.name}`, input ?? null),
-  } as SagaRow
+  }
   const policies = policiesOf(plan, input)
   if (policies.size > 0 && store.isSynchronous?.(tx)) {
     throw new EventsealError(
