@@ -1,6 +1,6 @@
 import { conjuncts, type Definitions, nameOfReference } from '../contract/definitions.js'
 import { isObject, type JsonSchema, type SchemaObject } from '../contract/json.js'
-import { declaredNames, possibleParts } from '../contract/schema-parts.js'
+import { declaredNames, patternSchemas, possibleParts } from '../contract/schema-parts.js'
 import { docComment, propertyKey, quote } from './syntax.js'
 import { ANYTHING, arrayOf, atom, intersection, literalType, NOTHING, type Type, union } from './type-algebra.js'
 
@@ -112,7 +112,7 @@ export class TypeWriter {
     const required = new Set((schema.required ?? []) as string[])
     const properties = (schema.properties ?? {}) as Record<string, JsonSchema>
     const types: Type[] = []
-    const member = (name: string, field: JsonSchema, own = this.#type(field, inner, ALONE)): string => {
+    const member = (name: string, field: JsonSchema, own: Type): string => {
       // TypeScript sees `constructor` and `toString` on every object, so an absent one must not look mistyped.
       const inherited = !required.has(name) && name in Object.prototype ? [atom(`Object[${quote(name)}]`)] : []
       const type = union([own, ...inherited], inner)
@@ -120,7 +120,15 @@ export class TypeWriter {
       const gap = type.text.startsWith('\n') ? '' : ' '
       return `${commentOf(field, inner)}${inner}${propertyKey(name)}${required.has(name) ? '' : '?'}:${gap}${type.text}\n`
     }
-    const members = Object.keys(properties).map((name) => member(name, properties[name] as JsonSchema))
+    const members = Object.entries(properties).map(([name, field]) => {
+      // A pattern that matches a declared name describes that field too, and may declare more inside it.
+      const patterns = patternSchemas(schema, name)
+      return member(
+        name,
+        field,
+        this.#type(patterns.length > 0 ? { allOf: [field, ...patterns] } : field, inner, ALONE),
+      )
+    })
     for (const name of new Set([...required, ...this.#conditionalNames(schema)])) {
       if (!Object.hasOwn(properties, name)) members.push(member(name, true, required.has(name) ? PRESENT : ANYTHING))
     }

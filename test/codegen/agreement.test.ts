@@ -4,7 +4,7 @@ import { literal } from '../../src/codegen/syntax.js'
 import { documentOf } from '../schema/support.js'
 import { codeOf, importCode, typeErrors } from './support.js'
 
-const SEED = Number(process.env.SEED ?? 20)
+const SEED = Number(process.env.SEED ?? 3)
 const NAMES = ['a', 'b', 'first-name', 'constructor']
 const scalar = fc.constantFrom('x', 'y', '', 0, 1, -2, true, false, null)
 const anyValue = fc.oneof(
