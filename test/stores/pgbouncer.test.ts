@@ -60,14 +60,16 @@ describe.skipIf(!postgres.isAvailable || !hasPgBouncer())('behind PgBouncer in t
   })
 
   test('change data capture says that it needs a direct address, and works with one', async () => {
-    const { service, broker, url, open } = await world()
+    const { service, broker, url, pool, open } = await world()
     const refused = service({ cdc: true })
     await refused.start()
     await expect.poll(async () => (await refused.health()).problems[0]?.message).toContain('replicationUrl')
     await refused.stop()
     const shop = service({ cdc: true }, { replicationUrl: url })
     await shop.start()
-    await expect.poll(async () => (await shop.status()).outbox.retainedWalBytes).toBeDefined()
+    const streams =
+      "SELECT FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'START_REPLICATION%'"
+    await expect.poll(async () => (await pool.query(streams)).rowCount).toBe(1)
     await publishSteps(shop, 'a1 a2')
     await expect.poll(() => stepsOn(broker)).toEqual(['a1', 'a2'])
     await shop.stop()

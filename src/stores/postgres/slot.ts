@@ -7,6 +7,7 @@ import type { Schema } from './schema.js'
 import { ignore, type Server } from './server.js'
 
 const IN_USE = '55006'
+const NO_SUCH_SLOT = '42704'
 
 export function cdcUnavailable(problem: string, cause?: unknown): EventsealError {
   return new EventsealError('CDC_UNAVAILABLE', `Change data capture cannot run: ${problem}`, { cause })
@@ -114,7 +115,10 @@ export class Slot {
       try {
         return void (await client.query(`DROP_REPLICATION_SLOT ${this.name}`))
       } catch (cause) {
-        if (serverError(cause)?.state !== IN_USE) throw cause
+        const state = serverError(cause)?.state
+        // A slot that was still being made goes with its connection.
+        if (state === NO_SUCH_SLOT) return
+        if (state !== IN_USE) throw cause
         if (tries < 10) continue
         const message = `The replication slot ${this.name} is in use. Stop the relay, or turn its cdc option off, first.`
         throw new EventsealError('SLOT_IN_USE', message, { cause })
