@@ -1,0 +1,44 @@
+// Node spends most of a short `eventseal check` finding and linking some 250 small modules, so the bin is a bundle of
+// the CLI, the tooling and their libraries. The runtime stays outside: commands share it with the user's own code.
+import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { join, relative, resolve, sep } from 'node:path'
+import { build } from 'esbuild'
+
+const outdir = resolve(process.argv[2] ?? 'dist', 'bin')
+const dist = resolve(outdir, '..')
+const TOOLING = /^(cli|src\/(catalog|codegen|compat|contract|schema))\//
+const LIBRARIES = /^(yargs|js-yaml|jsonc-parser|ajv|ajv-formats)(\/|$)/
+
+const toolingOnly = {
+  name: 'tooling-only',
+  setup: ({ onResolve }) =>
+    onResolve({ filter: /./ }, ({ path, importer, resolveDir }) => {
+      if (!importer || relative(dist, importer).startsWith('..') || LIBRARIES.test(path)) return undefined
+      if (!path.startsWith('.')) return { external: true }
+      const file = relative(dist, resolve(resolveDir, path)).replaceAll(sep, '/')
+      return TOOLING.test(file) ? undefined : { path: `../${file}`, external: true }
+    }),
+}
+
+rmSync(outdir, { recursive: true, force: true })
+const { metafile } = await build({
+  entryPoints: { eventseal: join(dist, 'cli/bin.js') },
+  outdir,
+  bundle: true,
+  splitting: true,
+  format: 'esm',
+  platform: 'node',
+  target: 'node20',
+  mainFields: ['module', 'main'],
+  metafile: true,
+  plugins: [toolingOnly],
+})
+
+const packages = new Set(
+  Object.keys(metafile.inputs).flatMap((file) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(file) ?? []),
+)
+const notices = [...packages].sort().map((folder) => {
+  const licence = readdirSync(folder).find((name) => /^licen[cs]e/i.test(name))
+  return `${folder.split('node_modules/').at(-1)}\n\n${readFileSync(join(folder, licence), 'utf8')}`
+})
+writeFileSync(join(outdir, 'LICENSES.txt'), notices.join('\n\n'))
