@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest'
 import { inbox } from '../../src/stores/tables.js'
 import { migrated, postgres } from './backends.js'
+import { event, fenceOf, publish, unsent } from './helpers.js'
 
 const ROWS_READ = `SELECT sum(pg_stat_get_xact_tuples_returned(oid))::int AS rows
   FROM pg_class WHERE relname LIKE 'eventseal_inbox%'`
@@ -31,5 +32,18 @@ describe.skipIf(!postgres.isAvailable)('on PostgreSQL, work on a list of keys', 
       }
       expect((await tx.query(ROWS_READ)).rows[0].rows - before).toBeLessThan(1000)
     })
+  })
+
+  test('marks and skips a run of positions, and never a row in a gap', async () => {
+    const { store } = await migrated(postgres)
+    await publish(store, ...[...'abcdefg'].map((payload) => event('k', payload)))
+    const [a, b, c, d, , f] = (await unsent(store)).map(({ position }) => position)
+    const left = async (skip) => (await unsent(store, { skip })).map(({ payload }) => payload).join('')
+    const fence = await fenceOf(store)
+    expect(await left([b, c])).toBe('adefg')
+    expect(await left([a, a, c])).toBe('bdefg')
+    await store.markSent([d, d, f], 1, fence)
+    await store.markSent([b, c], 1, fence)
+    expect(await left([])).toBe('aeg')
   })
 })

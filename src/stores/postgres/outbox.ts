@@ -58,17 +58,19 @@ export interface UnsentOptions {
 
 /** The source is given as a range: with `=`, the primary key could supply the order too, by way of every sent row. */
 export function unsentSql(schema: Schema, source: string, start: Start, options: UnsentOptions): Sql {
-  const { skip, limit, maxBytes } = options
+  const { limit, maxBytes } = options
+  const run = endsOfRun(options.skip)
+  const skip = arrayOf(run ?? options.skip)
   return {
     text: `SELECT ${READ} FROM (
         SELECT *, sum(octet_length(payload)) OVER (ORDER BY source, position ROWS UNBOUNDED PRECEDING) AS bytes
         FROM ${schema.outbox}
         WHERE sent_at IS NULL AND source <= $1 AND (source, position) >= ($1, coalesce(
             (SELECT $2::bigint FROM ${schema.outbox} WHERE position = $6 AND id = $7), ${Number.MIN_SAFE_INTEGER}))
-          AND position NOT IN (SELECT unnest($3::bigint[]))
+          AND position NOT ${run ? betweenEnds('$3') : 'IN (SELECT unnest($3::bigint[]))'}
         ORDER BY source, position LIMIT $4
       ) AS batch WHERE bytes - octet_length(payload) < $5::float8`,
-    values: [source, start.position, arrayOf(skip), limit, maxBytes, start.anchor?.position, start.anchor?.id],
+    values: [source, start.position, skip, limit, maxBytes, start.anchor?.position, start.anchor?.id],
     rowMode: 'array',
     types: AS_TEXT,
   }
@@ -93,15 +95,28 @@ export function unsentRow(source: string, row: unknown): OutboxRow {
 
 /** Gives one row if the lease is still held. The lease cannot change hands until the marks are committed. */
 export function markSentSql(schema: Schema, positions: readonly number[], at: number, fence: Fence): Sql {
+  const run = endsOfRun(positions)
   return {
     text: `WITH fence AS (
         SELECT token FROM ${schema.tableName(leases)} WHERE name = $3 AND token = $4 FOR SHARE
       ), marked AS (
-        UPDATE ${schema.outbox} SET sent_at = $2 WHERE position = ANY($1::text::bigint[]) AND EXISTS (SELECT FROM fence)
+        UPDATE ${schema.outbox} SET sent_at = $2
+        WHERE position ${run ? betweenEnds('$1') : '= ANY($1::text::bigint[])'} AND EXISTS (SELECT FROM fence)
       )
       SELECT token FROM fence`,
-    values: [arrayOf(positions), at, fence.name, fence.token],
+    values: [arrayOf(run ?? positions), at, fence.name, fence.token],
   }
+}
+
+/** The first and last of positions that count up with no gap, as most of a backlog's do. A range is cheaper than a list. */
+function endsOfRun(positions: readonly number[]): number[] | undefined {
+  const [first] = positions
+  if (first === undefined || positions.some((position, index) => position !== first + index)) return undefined
+  return [first, first + positions.length - 1]
+}
+
+function betweenEnds(parameter: string): string {
+  return `BETWEEN (${parameter}::bigint[])[1] AND (${parameter}::bigint[])[2]`
 }
 
 function arrayOf(values: readonly (string | number | null)[]): string {
