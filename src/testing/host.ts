@@ -97,7 +97,7 @@ export class Host<App, Tx> implements TestService<App, Tx> {
           if (this.#requests.delete(task)) answer(outcome)
         })
       }
-      const offer = (): void => scheduler.offer({ id: id + 1, label, faults: [], take })
+      const offer = (): void => scheduler.offer({ id: id + 1, kind: 'request', label, faults: [], take })
       offer()
     })
     return world.watch(answered)

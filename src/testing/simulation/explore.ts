@@ -33,11 +33,16 @@ const FAULT_COUNTS = [0, 0, 1, 1, 1, 2, 2, 3, 4]
 /** Few of a service's transactions wait for an outside system, so it stays slow for several. */
 const SLOW_TURNS = 6
 
+/** Most turns are the runtime's own, so half the crashes wait for a transaction of a handler or a request. */
+const TARGETS = [undefined, undefined, 'delivery', 'request'] as const
+
 /** What the schedules of one scenario have in common. */
 export interface Space {
   readonly faults: FaultOptions
   /** How many turns the scenario takes when nothing goes wrong. */
   readonly turns: number
+  /** Narrows the faults to these kinds. */
+  readonly only?: readonly Kind[]
 }
 
 type Order = (turns: readonly Turn[]) => Turn
@@ -78,14 +83,29 @@ function evenly(chance: Chance): Order {
   return (turns) => chance.pick(turns)
 }
 
-/** Spreads a few faults evenly over the scenario's length, and a little past it, since faults make it longer. */
-function planFaults(chance: Chance, { faults, turns }: Space): { kind: Kind; from: number }[] {
-  const kinds = KINDS.flatMap(({ kind, option, share }) => Array<Kind>(faults[option] === false ? 0 : share).fill(kind))
-  const planned = Array.from({ length: kinds.length > 0 ? chance.pick(FAULT_COUNTS) : 0 }, (_, index) => ({
+/** A fault strikes the first turn that it can, from its own on. */
+interface Planned {
+  readonly kind: Kind
+  readonly from: number
+  readonly target?: Turn['kind']
+}
+
+function planFaults(chance: Chance, { faults, turns, only }: Space): Planned[] {
+  const allowed = KINDS.filter(({ kind, option }) => faults[option] !== false && only?.includes(kind) !== false)
+  const kinds = allowed.flatMap(({ kind, share }) => Array<Kind>(share).fill(kind))
+  if (kinds.length === 0) return []
+  // Spread evenly over the scenario's length, and a little past it, since faults make it longer.
+  const planned = Array.from({ length: chance.pick(FAULT_COUNTS) }, (_, index) => ({
     kind: chance.pick(kinds),
     from: Math.floor(chance.fraction() * turns * (1 + index / 4)),
+    target: chance.pick(TARGETS),
   }))
-  return planned.flatMap((fault) => Array(fault.kind === 'slow' ? SLOW_TURNS : 1).fill(fault))
+  return planned.flatMap((fault): Planned[] => {
+    if (fault.kind === 'slow') return Array(SLOW_TURNS).fill({ ...fault, target: undefined })
+    if (!fault.kind.startsWith('crash')) return [{ ...fault, target: undefined }]
+    // Requests mostly come early.
+    return [fault.target === 'request' ? { ...fault, from: Math.floor(fault.from * chance.fraction() ** 2) } : fault]
+  })
 }
 
 /** The choices of one schedule: its own way of ordering turns, and its own faults. */
@@ -101,7 +121,8 @@ export function explore(seed: number, space: Space, omitted: ReadonlySet<number>
     choose(turns): Move {
       const turn = order(turns)
       const index = faults.findIndex(
-        ({ kind, from }) => from <= taken && (kind === 'delay' || turn.faults.includes(kind)),
+        ({ kind, from, target = turn.kind }) =>
+          from <= taken && target === turn.kind && (kind === 'delay' || turn.faults.includes(kind)),
       )
       const fault = index < 0 ? undefined : faults.splice(index, 1)[0]?.kind
       if (fault === 'delay') return { delay: chance.pick(['first', 'last']) }

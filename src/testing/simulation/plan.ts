@@ -3,6 +3,8 @@ import type { Fault } from '../world/tasks.js'
 
 interface TurnChoice {
   readonly id: number
+  /** Which of the turns on offer with this id, counting from the oldest. */
+  readonly twin: number
   readonly fault?: Fault
   /** How many choices had been made when the turn was first on offer. */
   readonly readyAt: number
@@ -17,6 +19,25 @@ export interface Plan {
   readonly choices: readonly Choice[]
 }
 
+function twinsOf(id: number, turns: readonly Turn[]): Turn[] {
+  return turns.filter((turn) => turn.id === id)
+}
+
+function moveFor({ id, twin, fault }: TurnChoice, turns: readonly Turn[]): Move | undefined {
+  const twins = twinsOf(id, turns)
+  const turn = twins[twin] ?? twins[0]
+  return turn && { turn, fault: turn.faults.find((each) => each === fault) }
+}
+
+/** The choices without those that `isDropped` picks, and without all that those led to. */
+export function prune(choices: readonly Choice[], isDropped: (choice: Choice, index: number) => boolean): Choice[] {
+  const dropped = new Set<number>()
+  return choices.filter((choice, index) => {
+    if (isDropped(choice, index) || ('id' in choice && dropped.has(choice.readyAt - 1))) dropped.add(index)
+    return !dropped.has(index)
+  })
+}
+
 /** Makes the plan's first choice that is on offer, and takes the oldest turn when none is. */
 export function follow({ batches, omitted, choices }: Plan): Strategy {
   const left = new Set(choices)
@@ -25,11 +46,10 @@ export function follow({ batches, omitted, choices }: Plan): Strategy {
     omits: (request) => omitted.has(request),
     choose(turns): Move {
       for (const choice of left) {
-        const turn = 'id' in choice ? turns.find(({ id }) => id === choice.id) : undefined
-        if ('id' in choice && !turn) continue
+        const move = 'delay' in choice ? choice : moveFor(choice, turns)
+        if (!move) continue
         left.delete(choice)
-        if (!turn) return choice as Move
-        return { turn, fault: turn.faults.find((fault) => 'fault' in choice && fault === choice.fault) }
+        return move
       }
       return { turn: turns[0] as Turn }
     },
@@ -50,11 +70,16 @@ export function record(strategy: Strategy): { strategy: Strategy; plan: Plan } {
         for (let at = turns.length - 1; at >= 0 && !readyAt.has(turns[at] as Turn); at--)
           readyAt.set(turns[at] as Turn, choices.length)
         const move = strategy.choose(turns)
-        choices.push(
-          'delay' in move
-            ? { delay: move.delay }
-            : { id: move.turn.id, fault: move.fault, readyAt: readyAt.get(move.turn) ?? 0 },
-        )
+        if ('delay' in move) choices.push({ delay: move.delay })
+        else {
+          const { turn, fault } = move
+          choices.push({
+            id: turn.id,
+            twin: twinsOf(turn.id, turns).indexOf(turn),
+            fault,
+            readyAt: readyAt.get(turn) ?? 0,
+          })
+        }
         return move
       },
     },

@@ -4,13 +4,13 @@ import { stepsOf } from '../timeline/steps.js'
 import { oneAtATime, type Strategy } from '../world/strategy.js'
 import { InvariantBroken } from '../world/world.js'
 import { explore, type FaultOptions } from './explore.js'
-import { type Choice, follow, type Plan } from './plan.js'
+import { type Choice, follow, type Plan, prune } from './plan.js'
 import type { Run } from './run.js'
 
 /** Shrinking is bounded by work and not by time, so that a seed gives the same result on any machine. */
 const MAX_RUNS = 600
 const MAX_CHOICES = 40_000
-const FRESH_TRIES_FOR_REQUEST = 12
+const FRESH_TRIES_FOR_REQUEST = 15
 const FRESH_TRIES = 60
 
 interface ShrinkOptions {
@@ -132,7 +132,9 @@ export class Shrinker {
   /** A choice that is taken out comes after all the others, and so never, if the failure comes first. */
   async #postpone(): Promise<void> {
     for (let index = this.#best.plan.choices.length - 1; index >= 0 && !this.#isSpent; index--) {
-      await this.#tryEdit(index, 1)
+      const { plan } = this.#best
+      if (index < plan.choices.length)
+        await this.#try({ ...plan, choices: prune(plan.choices, (_, at) => at === index) }, false)
     }
   }
 
@@ -150,13 +152,15 @@ export class Shrinker {
     }
   }
 
-  /** The shortest way to the failure may not be a part of the way that was found first. */
+  /** The shortest way to the failure may not be a part of the way that was found first, but likely has the same faults. */
   async #searchAfresh(omitted: ReadonlySet<number>, tries: number): Promise<void> {
     const { seed, faults } = this.#options
-    for (let left = tries; left > 0 && !this.#isSpent; left--) {
-      const space = { faults, turns: this.#best.plan.choices.length }
-      const run = await this.#attempt(explore(mix(seed, this.#runs), space, omitted))
+    const { choices } = this.#best.plan
+    const only = [...new Set(choices.flatMap((choice) => ('delay' in choice ? 'delay' : (choice.fault ?? []))))]
+    for (let left = tries, turns = choices.length; left > 0 && !this.#isSpent; left--) {
+      const run = await this.#attempt(explore(mix(seed, this.#runs), { faults, turns, only }, omitted))
       if (this.#offer(run, false)) return
+      turns = Math.min(turns, run.plan.choices.length)
     }
   }
 }

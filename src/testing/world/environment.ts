@@ -33,7 +33,8 @@ export class VirtualLoop implements Loop {
   constructor(world: World, process: Process, options: LoopOptions) {
     this.#world = world
     this.#options = options
-    this.#task = { id: mix(0, options.name), kind: 'loop', label: options.name, process }
+    // Workers that differ only by what follows a comma are alike, and any of them may get a piece of work.
+    this.#task = { id: mix(0, options.name.split(',')[0] ?? ''), kind: 'loop', label: options.name, process }
     world.loops.add(this)
     this.wake()
   }

@@ -51,6 +51,8 @@ export class Journal {
   revision = 0
   readonly #scheduler: Scheduler
   readonly #causes = new Map<unknown, number>()
+  /** What the open transaction has published since it last noted a saga's step. */
+  readonly #unclaimed: NewEvent[] = []
   /** Where each task's doings are written. */
   readonly #open = new WeakMap<Task, WorkEntry | undefined>()
 
@@ -69,6 +71,7 @@ export class Journal {
     const entry: WorkEntry = { kind, atMs, service, task, activities: [], published: [], notes: [] }
     const outer = this.#open.get(task)
     this.entries.push(entry)
+    this.#unclaimed.length = 0
     this.#open.set(task, entry)
     this.revision++
     if (task.kind !== 'loop' && kind !== 'poll') this.changes++
@@ -84,7 +87,15 @@ export class Journal {
 
   observe(activity: Activity): void {
     this.changes++
-    this.#current?.activities.push(activity)
+    const entry = this.#current
+    entry?.activities.push(activity)
+    if (!entry || !('saga' in activity)) return
+    // Sagas share their tasks. What a step has published is that saga's doing, and it notes the step right after.
+    const saga = `${entry.service} ${activity.saga} ${activity.key}`
+    const cause = this.#causes.get(saga) ?? mix(entry.task.id, activity.saga)
+    this.#causes.set(saga, cause)
+    for (const { id, type } of this.#unclaimed.splice(0))
+      this.#causes.set(id, mix(mix(cause, activity.happening), type))
   }
 
   note(text: string): void {
@@ -98,6 +109,7 @@ export class Journal {
     for (const event of events) {
       this.#causes.set(event.id, mix(mix(entry.task.id, event.type), entry.published.length))
       entry.published.push(event)
+      if (entry.task.kind === 'loop') this.#unclaimed.push(event)
     }
   }
 

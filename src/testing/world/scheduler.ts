@@ -77,7 +77,9 @@ export class Scheduler {
 
   /** Suspends the calling task until the strategy picks it, and gives the fault that is to strike. */
   turn(task: Task, id: number, faults: readonly Fault[]): Promise<Fault | undefined> {
-    return this.tasks.wait((take) => this.offer({ id, label: task.label, faults, process: task.process, take }))
+    return this.tasks.wait((take) =>
+      this.offer({ id, kind: task.kind, label: task.label, faults, process: task.process, take }),
+    )
   }
 
   /** Runs the services until the returned function is called. Its argument then runs, with all else at rest. */

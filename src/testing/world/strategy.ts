@@ -1,8 +1,9 @@
-import type { Fault, Process } from './tasks.js'
+import type { Fault, Process, Task } from './tasks.js'
 
 /** Work that is ready, and whose place among other work can matter: a request, a transaction or a send. */
 export interface Turn {
   readonly id: number
+  readonly kind: Task['kind']
   readonly label: string
   readonly faults: readonly Fault[]
   /** None for what comes from the test: the start of a request, or a transaction of its own. */
