@@ -27,8 +27,10 @@ export function createContext(io: Io, format: Format): Context {
     showsProgress = false
     if (text) output.write(text)
   }
-  const display = (path: string): string =>
-    (isAbsolute(path) ? relative(io.cwd, path) || '.' : path).replaceAll(sep, '/')
+  const display = (path: string): string => {
+    const near = (isAbsolute(path) ? relative(io.cwd, path) || '.' : path).replaceAll(sep, '/')
+    return near.startsWith('../../') ? path : near
+  }
   const show = (output: Output, findings: readonly Finding[], summary: string, ok: boolean): void => {
     const shown = findings.map((finding) => ({
       ...finding,

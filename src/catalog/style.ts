@@ -94,7 +94,7 @@ ${INDENTS.join('\n')}
   h1 { font-size: 23px }
   .facts { grid-template-columns: 1fr 1fr }
   .fields thead { display: none }
-  .fields tbody tr { display: flex; flex-wrap: wrap; gap: 0 .6rem; padding: .55rem 0 .55rem var(--indent, 0); border-bottom: 1px solid var(--line) }
+  .fields tbody tr { display: flex; flex-wrap: wrap; align-items: baseline; gap: 0 .6rem; padding: .55rem 0 .55rem var(--indent, 0); border-bottom: 1px solid var(--line) }
   .fields tbody th, .fields tbody td { padding: 0; border: 0 }
   .fields td:last-child { flex-basis: 100% }
 }

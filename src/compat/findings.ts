@@ -31,6 +31,11 @@ export function quoted(value: unknown): string {
   return text.length > 120 ? `${text.slice(0, 119)}…` : text
 }
 
+/** Lines give a message its structure, so a line break in a field's name or a title must not make one. */
+export function oneLine(text: string): string {
+  return text.replaceAll('\n', '\\n')
+}
+
 /** One argument of a command that a message offers for pasting into a shell. */
 export function shellWord(text: string): string {
   return /^[\w./=-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`

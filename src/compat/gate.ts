@@ -1,11 +1,10 @@
-import { relative } from 'node:path'
-import { addTo } from '../schema/groups.js'
 import type { Finding, Loaded, LoadOptions, Mode } from '../schema/model.js'
 import type { Against } from './baseline/against.js'
-import { counted, findingAt, listed } from './findings.js'
-import { describeVersions, type History, isLatest, liveVersions } from './history.js'
-import { judgeEvent, type Refusal, type Ruling, rulingsOf } from './judge.js'
-import { type Ancestor, type Lineage, traceLineage } from './lineage.js'
+import { counted } from './findings.js'
+import type { History } from './history.js'
+import { isLive, judgeEvent, type Refusal, rulingsOf } from './judge.js'
+import { type Lineage, traceLineage } from './lineage.js'
+import { arrivals, removals } from './roster.js'
 import { openScope, type Scope } from './scope.js'
 import type { Document, LoadedEvent } from './snapshot.js'
 import { unpublishedChanges } from './unpublished.js'
@@ -50,7 +49,7 @@ export async function runGate(scope: Scope, options: GateOptions = {}): Promise<
   if (scope.absence && lineage.owners.size === 0) throw scope.absence
 
   const rulings = rulingsOf(scope.published)
-  const findings = [...(baseline?.findings ?? []), ...removedEvents(lineage, rulings, options.mode)]
+  const findings = [...(baseline?.findings ?? []), ...removals(lineage, rulings, options.mode)]
   const refusals: Verdict['refusals'][number][] = []
   const unproved: LoadedEvent[] = []
   for (const document of scope.documents) {
@@ -98,70 +97,4 @@ function wasProved({ folder, latest, records }: History, event: LoadedEvent, mod
   const snapshot = version?.events.get(event.name)?.snapshot
   if (folder === undefined || latest.length !== 1 || snapshot?.fingerprint !== event.snapshot.fingerprint) return false
   return snapshot.mode === mode && version?.file.records.every((id) => records.has(id)) === true
-}
-
-type Rulings = ReadonlyMap<string, readonly Ruling[]>
-
-/** Retiring an event lets it go. Until it has gone from a published version, it is guarded like any other. */
-function isLive({ history, revision }: Ancestor, rulings: Rulings, heir?: LoadedEvent): boolean {
-  if (liveVersions(history, revision).length === 0) return false
-  const isRetired = rulings
-    .get(revision.name)
-    ?.some((ruling) => ruling.kind === 'retired-event' && ruling.fingerprints.includes(revision.snapshot.fingerprint))
-  if (!isRetired) return true
-  const since = revision.versions[0]?.file.version ?? 0
-  return (
-    heir !== undefined &&
-    !history.versions.some(({ file }) => file.version > since && file.removed.includes(revision.name))
-  )
-}
-
-function removedEvents({ orphans, owners }: Lineage, rulings: Rulings, override: Mode | undefined): Finding[] {
-  const groups = new Map<string, Ancestor[]>()
-  for (const orphan of orphans) addTo(groups, `${orphan.history.document} ${orphan.revision.name}`, orphan)
-  return [...groups.values()].flatMap((group) => {
-    const { history, revision } = group.at(-1) as Ancestor
-    const { name } = revision
-    const document = owners.get(history)
-    const live = group.filter((orphan) => isLive(orphan, rulings))
-    // A document that has since chosen a looser mode speaks for the events that it had.
-    const mode = override ?? (document && document.mode !== 'additive' ? document.mode : revision.snapshot.mode)
-    const finding = (severity: Finding['severity'], rest: string): Finding =>
-      findingAt(document?.path ?? history.document, severity, 'event-removed', `${name} was removed${rest}`, name)
-    if (live.length === 0 || mode !== 'additive') {
-      const why = live.length === 0 ? 'It is retired.' : `The mode ${mode} allows that.`
-      return document && isLatest(history, revision) ? finding('info', `. ${why}`) : []
-    }
-    const versions = describeVersions(live.flatMap((orphan) => liveVersions(history, orphan.revision)))
-    return finding(
-      'error',
-      `${document ? '' : ', with its file'}.\n` +
-        `Breaks old consumers that wait for it, and new consumers, which could not replay it (against ${versions}).\n` +
-        'Fix: Restore it, and mark it `deprecated: true`. If it was renamed, keep the old event beside the new. If it moved to another document, check their whole folder.\n' +
-        `If nothing produces or replays it any more: \`eventseal retire --event ${name} --reason <why>\``,
-    )
-  })
-}
-
-/** Notes on what is new in a document, or has come from another. */
-function arrivals(scope: Scope, document: Document, { histories, ancestors }: Lineage): Finding[] {
-  const history = histories.get(document)
-  const names = document.events.map(({ name }) => name)
-  if (!history?.versions.length && document.events.every((event) => !ancestors.has(event))) {
-    const message = `${document.title} is a new contract, with nothing to compare it with. It has ${listed(names) || 'no events'}.`
-    return [findingAt(document.path, 'info', 'contract-new', message)]
-  }
-  return document.events.flatMap((event) => {
-    const note = (severity: Finding['severity'], rule: string, message: string): Finding =>
-      findingAt(event.model.placeOf(), severity, rule, message, event.name)
-    const latest = history?.latest.flatMap(({ events }) => events.get(event.name) ?? [])[0]
-    if (latest) {
-      const [was, is] = [latest.snapshot.mode, event.snapshot.mode]
-      return was === is ? [] : note('warning', 'mode-changed', `${event.name}: its mode changed from ${was} to ${is}.`)
-    }
-    const origin = ancestors.get(event)?.findLast((ancestor) => isLatest(ancestor.history, ancestor.revision))
-    if (!origin) return note('info', 'event-added', `${event.name} was added.`)
-    const from = `${origin.revision.name} in ${relative(scope.base, origin.history.document)}`
-    return note('info', 'event-moved', `${event.name} continues ${from}, and is checked against its past.`)
-  })
 }

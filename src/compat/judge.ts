@@ -1,7 +1,7 @@
 import { addTo } from '../schema/groups.js'
 import type { Finding, Mode } from '../schema/model.js'
 import { brokenDirections, type Change, type Direction, failsIn } from './changes/change.js'
-import { findingAt, shellWord } from './findings.js'
+import { findingAt, oneLine, shellWord } from './findings.js'
 import { digest } from './fingerprint.js'
 import { describeVersions, type History, isLatest, liveVersions } from './history.js'
 import type { Ancestor } from './lineage.js'
@@ -12,7 +12,7 @@ import type { LoadedEvent, NamedEvent } from './snapshot.js'
 export type Ruling = Decision & { readonly isPublished: boolean }
 
 /** The records of all the histories, by the event that they are about. Events move, and their records go with them. */
-export function rulingsOf(histories: readonly History[]): Map<string, Ruling[]> {
+export function rulingsOf(histories: readonly History[]): Rulings {
   const rulings = new Map<string, Ruling[]>()
   for (const { records, latest } of histories) {
     for (const [id, record] of records) {
@@ -21,6 +21,22 @@ export function rulingsOf(histories: readonly History[]): Map<string, Ruling[]> 
     }
   }
   return rulings
+}
+
+export type Rulings = ReadonlyMap<string, readonly Ruling[]>
+
+/** Retiring an event lets it go. Until it has gone from a published version, it is guarded like any other. */
+export function isLive({ history, revision }: Ancestor, rulings: Rulings, heir?: LoadedEvent): boolean {
+  if (liveVersions(history, revision).length === 0) return false
+  const isRetired = rulings
+    .get(revision.name)
+    ?.some((ruling) => ruling.kind === 'retired-event' && ruling.fingerprints.includes(revision.snapshot.fingerprint))
+  if (!isRetired) return true
+  const since = revision.versions[0]?.file.version ?? 0
+  return (
+    heir !== undefined &&
+    !history.versions.some(({ file }) => file.version > since && file.removed.includes(revision.name))
+  )
 }
 
 /** A finding of a break, and the record that would accept it. */
@@ -39,7 +55,7 @@ export type Compare = (old: NamedEvent, now: LoadedEvent) => Change[]
 export function judgeEvent(
   event: LoadedEvent,
   ancestors: readonly Ancestor[],
-  { mode, rulings, compare }: { mode: Mode; rulings: ReadonlyMap<string, readonly Ruling[]>; compare: Compare },
+  { mode, rulings, compare }: { mode: Mode; rulings: Rulings; compare: Compare },
 ): { refusals: Refusal[]; notes: Finding[] } {
   const failing = new Map<string, Sighting[]>()
   const notes = new Map<string, Finding>()
@@ -51,17 +67,17 @@ export function judgeEvent(
     const isRecent = isLatest(history, revision)
     for (const change of changes) {
       const sighting = { ...ancestor, change }
-      const note = (rule: string, remark = ''): unknown =>
-        notes.set(change.identity, findingOf(event, change, 'info', rule, [change.what + remark]))
+      const note = (rule: string, ...lines: string[]): unknown =>
+        notes.set(change.identity, findingOf(event, change, 'info', rule, lines))
       if (failsIn(change, mode)) {
         const ruling = [event.name, revision.name]
           .flatMap((name) => rulings.get(name) ?? [])
           .find((one) => covers(one, sighting))
         if (!ruling) addTo(failing, change.identity, sighting)
-        else if (isRecent) note('break-accepted', `\nAccepted: ${ruling.reason}`)
+        else if (isRecent) note('break-accepted', change.what, `Accepted: ${ruling.reason}`)
       } else if (isRecent && change.rule !== 'undecided') {
         const isHarmless = !change.fails && Object.keys(change.breaks).length === 0
-        note(change.rule, isHarmless ? '' : ` The mode ${mode} allows that.`)
+        note(change.rule, isHarmless ? change.what : `${change.what} The mode ${mode} allows that.`)
       }
     }
     if (isRecent && changes.length === 0) {
@@ -127,7 +143,7 @@ function findingOf(
   lines: string[],
 ): Finding {
   return {
-    ...findingAt(change.place(), severity, rule, `${event.name}: ${lines.join('\n')}`, event.name),
+    ...findingAt(change.place(), severity, rule, `${event.name}: ${lines.map(oneLine).join('\n')}`, event.name),
     pointer: change.pointer,
   }
 }

@@ -16,8 +16,8 @@ export interface Lineage {
   readonly owners: ReadonlyMap<History, Document | undefined>
   readonly histories: ReadonlyMap<Document, History>
   readonly ancestors: ReadonlyMap<LoadedEvent, readonly Ancestor[]>
-  /** Revisions that no event continues. */
-  readonly orphans: readonly Ancestor[]
+  /** The revisions of each event that none of today's continues. */
+  readonly departed: readonly (readonly Ancestor[])[]
 }
 
 export function traceLineage(scope: Scope, past: readonly History[]): Lineage {
@@ -38,7 +38,7 @@ export function traceLineage(scope: Scope, past: readonly History[]): Lineage {
   const elsewhere = new Index(neighbours.flatMap(latestEvents))
 
   const ancestors = new Map<LoadedEvent, Ancestor[]>()
-  const orphans: Ancestor[] = []
+  const departed = new Map<string, Ancestor[]>()
   for (const history of past) {
     const own = new Index(owners.get(history)?.events ?? [])
     const stayed = new Index(owners.has(history) || !exists(history) ? [] : latestEvents(history))
@@ -50,10 +50,12 @@ export function traceLineage(scope: Scope, past: readonly History[]): Lineage {
         everywhere.onWire(revision) ??
         (owners.has(history) ? newcomers.named(revision) : undefined)
       if (heir) addTo(ancestors, heir, { history, revision })
-      else if (owners.has(history) && !elsewhere.onWire(revision)) orphans.push({ history, revision })
+      else if (owners.has(history) && !elsewhere.onWire(revision)) {
+        addTo(departed, `${history.document} ${revision.name}`, { history, revision })
+      }
     }
   }
-  return { owners, histories, ancestors, orphans }
+  return { owners, histories, ancestors, departed: [...departed.values()] }
 }
 
 function exists(history: History): boolean {

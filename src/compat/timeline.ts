@@ -1,6 +1,5 @@
 import { closest } from '../contract/closest.js'
 import { EventsealError } from '../contract/errors.js'
-import { addTo } from '../schema/groups.js'
 import { describeVersions, liveVersions, retirementOf } from './history.js'
 import { type Ruling, rulingsOf } from './judge.js'
 import { type Ancestor, traceLineage } from './lineage.js'
@@ -25,15 +24,13 @@ export interface TimelineEntry {
 
 /** For each event that the contract has, in its order, and then each that it once had. */
 export async function timelines(scope: Scope, only?: string): Promise<Timeline[]> {
-  const { ancestors, orphans } = traceLineage(scope, scope.published)
+  const { ancestors, departed } = traceLineage(scope, scope.published)
   const rulings = rulingsOf(scope.published)
-  const gone = new Map<string, Ancestor[]>()
-  for (const orphan of orphans) addTo(gone, `${orphan.history.document} ${orphan.revision.name}`, orphan)
   const lives = [
     ...scope.documents.flatMap(({ path, events }) =>
       events.map((now) => ({ event: now.name, file: path, past: ancestors.get(now) ?? [], now })),
     ),
-    ...[...gone.values()].map((past) => {
+    ...departed.map((past) => {
       const { revision, history } = past[0] as Ancestor
       return { event: revision.name, file: history.document, past, now: undefined }
     }),

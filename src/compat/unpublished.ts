@@ -1,5 +1,5 @@
 import type { Finding } from '../schema/model.js'
-import { findingAt, listed } from './findings.js'
+import { findingAt, listed, oneLine } from './findings.js'
 import type { History } from './history.js'
 import type { Lineage } from './lineage.js'
 import type { Scope } from './scope.js'
@@ -32,8 +32,8 @@ export function unpublishedChanges({ documents }: Scope, { histories }: Lineage,
     const names = listed([...pending.changed.map(({ name }) => name), ...pending.removed])
     const what =
       history && history.latest.length > 1
-        ? `${document.title} was published on separate branches, as ${listed(history.latest.map(({ label }) => label))}, and no version joins them.`
-        : `${document.title} has changes that are not published: ${names}.`
+        ? `${oneLine(document.title)} was published on separate branches, as ${listed(history.latest.map(({ label }) => label))}, and no version joins them.`
+        : `${oneLine(document.title)} has changes that are not published: ${names}.`
     const fix = isRequired
       ? '\nFix: Run `eventseal publish` and commit .eventseal/, or later changes will not be checked against these.'
       : ' Run `eventseal publish` before they ship.'

@@ -1,57 +1,89 @@
-import { type Definitions, nameOfReference } from '../contract/definitions.js'
+import { type Definitions, nameOfReference, withDefinitions } from '../contract/definitions.js'
 import { isObject, type JsonSchema, type SchemaObject } from '../contract/json.js'
 import { isAnnotation, producerSchema } from '../contract/producer-schema.js'
 import { propertySchema, requiredNames } from '../contract/schema-parts.js'
 import type { Finding } from '../schema/model.js'
 import { findingAt } from './findings.js'
-import { type LoadedEvent, schemaOf } from './snapshot.js'
+import { fingerprint } from './fingerprint.js'
+import type { LoadedEvent } from './snapshot.js'
 
 /** Every claim about the values of an empty set holds, so such an event would pass the gate whatever it said. */
 export async function unwritableEvents(events: readonly LoadedEvent[]): Promise<Finding[]> {
-  const findings: Finding[] = []
-  for (const event of events) {
-    for (const part of ['payload', 'headers'] as const) {
-      const loaded = event.model[part]
-      if (!loaded || isPlainlyWritable(loaded.root, loaded.definitions)) continue
+  const known = new Map<string, boolean>()
+  const isEmpty = async (schema: JsonSchema, definitions: Definitions): Promise<boolean> => {
+    const key = fingerprint(schema, definitions)
+    if (!known.has(key)) {
       const { inhabitant } = await import('./prover/index.js')
-      if (inhabitant(producerSchema(schemaOf(event, part) ?? true)).verdict !== 'empty') continue
+      known.set(key, inhabitant(producerSchema(withDefinitions(schema, definitions))).verdict === 'empty')
+    }
+    return known.get(key) as boolean
+  }
+  const isUnwritable = async (root: JsonSchema, definitions: Definitions): Promise<boolean> => {
+    for (const doubt of doubtsIn(root, definitions))
+      if (await isEmpty(doubt, definitions)) return isEmpty(root, definitions)
+    return false
+  }
+
+  const findings: Finding[] = []
+  for (const { name, model } of events) {
+    for (const part of ['payload', 'headers'] as const) {
+      const loaded = model[part]
+      if (!loaded || !(await isUnwritable(loaded.root, loaded.definitions))) continue
       const message =
-        `${event.name}: no producer could write this event, since no value satisfies the schema of its ${part}.\n` +
+        `${name}: no producer could write this event, since no value satisfies the schema of its ${part}.\n` +
         'Look for keywords that contradict each other, a required field that a closed object leaves out, or branches of a oneOf that always match together.'
-      findings.push(findingAt(loaded.placeOf(''), 'error', 'event-unwritable', message, event.name))
+      findings.push(findingAt(loaded.placeOf(''), 'error', 'event-unwritable', message, name))
     }
   }
   return findings
 }
 
-/** The keywords that `isPlainlyWritable` understands. */
-const PLAIN = new Set(
-  'type properties required additionalProperties items minItems maxItems minLength maxLength minimum maximum format enum const x-extensible-enum'.split(
-    ' ',
-  ),
-)
+/** Bounds the depth of the walk. */
+const MAX_NODES = 500
+const RANGES = [
+  ['minItems', 'maxItems'],
+  ['minLength', 'maxLength'],
+  ['minimum', 'maximum'],
+] as const
+const LISTS = ['const', 'enum', 'x-extensible-enum']
+const PLAIN = new Set<string>(['type', 'properties', 'required', 'additionalProperties', 'items', ...RANGES.flat()])
 
-/** True for the everyday schemas whose required fields can plainly be filled in. It spares loading the prover. */
-export function isPlainlyWritable(schema: JsonSchema, definitions: Definitions, depth = 0): boolean {
-  if (!isObject(schema)) return schema
+/**
+ * The subschemas that the prover must be asked about: if each of them has a value, so has `schema`. An everyday schema
+ * leaves none, which spares loading the prover, and the few that others leave are mostly shared between events.
+ */
+export function doubtsIn(
+  schema: JsonSchema,
+  definitions: Definitions,
+  seen = new Map<JsonSchema, boolean>(),
+): JsonSchema[] {
+  if (!isObject(schema)) return schema ? [] : [schema]
+  // One that was finished has given its doubts already. One that was not requires itself.
+  if (seen.has(schema)) return seen.get(schema) ? [] : [schema]
+  if (seen.size > MAX_NODES) return [schema]
+  const below = (inner: unknown): JsonSchema[] => doubtsIn((inner ?? true) as JsonSchema, definitions, seen)
   const keywords = Object.keys(schema).filter((keyword) => !isAnnotation(keyword))
-  const below = (inner: unknown): boolean =>
-    depth < 8 && isPlainlyWritable((inner ?? true) as JsonSchema, definitions, depth + 1)
-  if (keywords.length === 1 && typeof schema.$ref === 'string') return below(definitions[nameOfReference(schema.$ref)])
-  if (!keywords.every((keyword) => PLAIN.has(keyword))) return false
-  const values = 'const' in schema ? [schema.const] : (schema.enum ?? schema['x-extensible-enum'])
-  if (Array.isArray(values)) {
-    const fits = (value: unknown): boolean => typeof value === 'string' && (schema.type ?? 'string') === 'string'
-    return keywords.length === ('type' in schema ? 2 : 1) && values.some(fits)
+  const [first = '', ...others] = keywords.filter((keyword) => keyword !== 'type')
+  if (others.length === 0 && first === 'format') return []
+  if (others.length === 0 && LISTS.includes(first)) {
+    const values = first === 'const' ? [schema.const] : (schema[first] as unknown[])
+    return (schema.type ?? 'string') === 'string' && values.some((value) => typeof value === 'string') ? [] : [schema]
   }
-  if ('format' in schema && keywords.length > ('type' in schema ? 2 : 1)) return false
-  return (
-    ['minItems maxItems', 'minLength maxLength', 'minimum maximum'].every((pair) => hasRoom(schema, pair.split(' '))) &&
-    (!schema.minItems || below(schema.items)) &&
-    requiredNames(schema).every((name) => below(propertySchema(schema, name) ?? schema.additionalProperties))
-  )
+  const isReference = keywords.length === 1 && first === '$ref'
+  const isPlain = keywords.every((keyword) => PLAIN.has(keyword)) && RANGES.every((range) => hasRoom(schema, range))
+  if (!isReference && !isPlain) return [schema]
+
+  seen.set(schema, false)
+  const needed = [
+    ...(isReference ? [definitions[nameOfReference(String(schema.$ref))]] : []),
+    ...(schema.minItems ? [schema.items] : []),
+    ...requiredNames(schema).map((name) => propertySchema(schema, name) ?? schema.additionalProperties),
+  ]
+  const doubts = needed.flatMap(below)
+  seen.set(schema, true)
+  return doubts
 }
 
-function hasRoom(schema: SchemaObject, [low = '', high = '']: string[]): boolean {
+function hasRoom(schema: SchemaObject, [low, high]: (typeof RANGES)[number]): boolean {
   return Math.ceil(Number(schema[low] ?? -Infinity)) <= Number(schema[high] ?? Infinity)
 }

@@ -84,6 +84,16 @@ test('a fault against the specification is placed in the file that holds it', as
   )
 })
 
+test('a fault in an AsyncAPI 2 message is blamed on its own field only', async () => {
+  const document = {
+    asyncapi: '2.6.0',
+    info: { title: 'A', version: '1' },
+    channels: { a: { subscribe: { message: { name: 'Happened', ...keyed, colour: 'red' } } } },
+  }
+  const { errors } = await project({ 'schemas/a.json': document }).json('lint')
+  expect(errors.map(({ message }) => message)).toEqual([expect.stringContaining('"colour"')])
+})
+
 test('no command fetches a $ref, not even one that only the parser would follow', async () => {
   let requests = 0
   const server = createServer((_request, response) => response.end(`{"n":${++requests}}`))

@@ -328,6 +328,14 @@ components:
   expect(await compare(old, now)).toMatchObject({ code: 0, findings: [] })
 })
 
+test('a union whose branches differ only in format is no change of format', async () => {
+  const x = { anyOf: [{ ...string, format: 'sku' }, string] }
+  expect(await compare(orders(field(x)), orders(object({ x, y: string })))).toMatchObject({
+    code: 0,
+    notes: ['field-added /y'],
+  })
+})
+
 test('fields that are named like annotations are still compared', async () => {
   const [old, now] = [string, integer].map((type) => orders(object({ description: type, default: type, 'x-a': type })))
   expect((await compare(old, now)).breaks).toEqual([
@@ -416,6 +424,7 @@ describe('with the payload left alone', () => {
     ['key-changed', event(), event({ 'x-key': '/other' })],
     ['key-changed', event(), event({ 'x-key': undefined })],
     ['key-changed', event(kafkaKey(string)), event(kafkaKey(integer))],
+    ['event-type-changed', event(), asyncapi({ OrderPlaced: { payload, 'x-key': '/id' } })],
     ['content-type-changed', event(), event({}, { defaultContentType: 'application/vnd.x+json' })],
     ['event-type-changed', event(), event(headers({ ce_type: { const: 'order.created' } }))],
   ])('%s fails in every mode', async (rule, old, now) => {

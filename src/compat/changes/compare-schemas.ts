@@ -50,15 +50,20 @@ export function compareSchemas(
     ]
   }
   const breaks = [...proved('forward', after.writes, old), ...proved('backward', before.writes, now)]
-  const kept = sharedPlaces(comparison.old, comparison.now)
+  const fromOld = sharedPlaces(comparison.old, comparison.now)
+  const fromNew = sharedPlaces(comparison.now, comparison.old)
+  const formats = [
+    ...fromOld.flatMap((place) => lostFormat(comparison, 'forward', place)),
+    ...fromNew.flatMap((place) => lostFormat(comparison, 'backward', place)),
+  ]
   const changes = merged([
     ...breaks,
-    ...kept.flatMap((place) =>
+    ...fromOld.flatMap((place) =>
       missingNames(place).map((name) => removedField(comparison, place.path, name, place.other)),
     ),
-    ...kept.flatMap((place) => formatChange(comparison, place, breaks) ?? []),
+    ...formats.filter((change) => !breaks.some((found) => explainsFormat(found, change))),
   ])
-  const growth = sharedPlaces(comparison.now, comparison.old).flatMap((place) => growthAt(comparison, place))
+  const growth = fromNew.flatMap((place) => growthAt(comparison, place))
   return [
     ...withoutConsequences(changes),
     ...merged(growth).filter(({ pointer }) => !changes.some((change) => change.pointer === pointer)),
@@ -78,17 +83,20 @@ function missingNames({ own, other }: SharedPlace): string[] {
   return [...new Set(own.flatMap(declaredNames))].filter((name) => !kept.has(name))
 }
 
-/** A format that no validator checks, such as the author's own, still tells consumers what a value means. */
-function formatChange(comparison: Comparison, place: SharedPlace, breaks: readonly Change[]): Change | undefined {
-  const formats = (parts: readonly SchemaObject[]): unknown[] => parts.flatMap(({ format }) => format ?? [])
-  const [before, after] = [formats(place.own), formats(place.other)]
-  const isLost = before.some((format) => !after.includes(format))
-  const isGained = after.length > 0 && !after.some((format) => before.includes(format))
-  if (!isLost && !isGained) return undefined
-  const change = changeAt(comparison, 'format', place.path, place.own, place.other)
-  if (breaks.some(({ pointer, identity }) => pointer === change.pointer || identity === change.identity))
-    return undefined
-  return { ...change, breaks: { ...(isLost && { forward: {} }), ...(isGained && { backward: {} }) } }
+/**
+ * A format that no validator checks, such as the author's own, still tells consumers what a value means. `place` is seen
+ * from the side whose consumers count on it.
+ */
+function lostFormat(comparison: Comparison, direction: Direction, { path, own, other }: SharedPlace): Change[] {
+  if (own.every(({ format }) => format === undefined || other.some((part) => part.format === format))) return []
+  const [old, now] = direction === 'forward' ? [own, other] : [other, own]
+  return [{ ...changeAt(comparison, 'format', path, old, now), breaks: { [direction]: {} } }]
+}
+
+/** Where the prover has judged a change of format or type, its verdict on each direction stands. */
+function explainsFormat(found: Change, change: Change): boolean {
+  const isRelated = ['format-changed', 'type-changed', 'union-changed', 'undecided'].includes(found.rule)
+  return found.identity === change.identity || (isRelated && found.pointer === change.pointer)
 }
 
 /** `place` is seen from the new schema. */

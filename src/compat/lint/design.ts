@@ -2,9 +2,9 @@ import { nameOfReference, withDefinitions } from '../../contract/definitions.js'
 import { isObject, type JsonSchema, joinPointer, type SchemaObject } from '../../contract/json.js'
 import { forEachSubschema } from '../../contract/subschemas.js'
 import type { Contract, EventModel, Finding, LoadedSchema } from '../../schema/model.js'
-import { findingAt, quoted } from '../findings.js'
+import { findingAt, oneLine, quoted } from '../findings.js'
 import { inhabitant } from '../prover/index.js'
-import { isPlainlyWritable } from '../writable.js'
+import { doubtsIn } from '../writable.js'
 import { backtracksExponentially } from './backtracking.js'
 
 const IMPERATIVES = new Set(
@@ -58,7 +58,7 @@ function schemaFaults(event: EventModel, loaded: LoadedSchema, mustGrowForward: 
   const visit = (node: JsonSchema, at: string, field: string, isCondition: boolean): void => {
     if (!isObject(node)) return
     const report = (severity: Finding['severity'], rule: string, keyword: string, message: string): void => {
-      const text = `${event.name}: ${field || 'its schema'} ${message}`
+      const text = `${event.name}: ${oneLine(field) || 'its schema'} ${message}`
       findings.push({ ...findingAt(loaded.placeOf(at + keyword), severity, rule, text, event.name), pointer: field })
     }
     for (const [keyword, pattern] of patternsOf(node).filter(([, pattern]) => backtracksExponentially(pattern))) {
@@ -121,6 +121,6 @@ function patternsOf({ pattern, patternProperties = {} }: SchemaObject): [keyword
 function isEmpty(node: SchemaObject, { definitions }: LoadedSchema): boolean {
   const isDeliberate = isObject(node.not) && Object.keys(node.not).length === 0
   const isAlias = Object.keys(node).length === 1 && '$ref' in node
-  if (isDeliberate || isAlias || isPlainlyWritable(node, definitions)) return false
+  if (isDeliberate || isAlias || doubtsIn(node, definitions).length === 0) return false
   return inhabitant(withDefinitions(node, definitions)).verdict === 'empty'
 }

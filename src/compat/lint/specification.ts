@@ -1,3 +1,4 @@
+import type { Diagnostic } from '@asyncapi/parser'
 import { isObject, joinPointer } from '../../contract/json.js'
 import { diskFiles } from '../../schema/files.js'
 import type { Contract, Finding, LoadOptions } from '../../schema/model.js'
@@ -23,16 +24,35 @@ export async function specificationFaults(contracts: readonly Contract[], option
   for (const { path } of documents) {
     const root = sources.open(path) as Node
     const { document, imported } = bundle(root, resolver)
-    for (const { severity, code, message, path: steps } of await parser.validate(JSON.stringify(document))) {
+    for (const { severity, code, message, path: steps } of withoutEchoes(
+      await parser.validate(JSON.stringify(document)),
+    )) {
       if (severity !== 0 || (imported.length > 0 && ABOUT_REFERENCES.test(String(code)))) continue
       const [start, rest] = steps[0] === IMPORTED ? [imported[Number(steps[1])] ?? root, steps.slice(2)] : [root, steps]
       const node = rest.reduce<Node>((at, step) => (resolver.follow(at, 'quiet') ?? at).at(String(step)) ?? at, start)
       const text = `Not valid AsyncAPI${node === root ? '' : ` at ${joinPointer(node.path)}`}: ${message.replace(/\.?$/, '.')}`
-      const finding = findingAt(node.place(), options.lenient ? 'warning' : 'error', 'invalid-asyncapi', text)
+      const finding = options.lenient
+        ? findingAt(node.place(), 'warning', 'invalid-asyncapi', text)
+        : findingAt(node.place(), 'error', 'invalid-asyncapi', `${text}\nWith --lenient this is a warning.`)
       findings.set(JSON.stringify(finding), finding)
     }
   }
   return [...findings.values()]
+}
+
+const MESSAGE_FIELDS =
+  /^(name|title|summary|description|messageId|schemaFormat|contentType|payload|headers|correlationId|tags|externalDocs|deprecated|examples|bindings|traits)$/
+
+/** Of a faulty AsyncAPI 2 message, the parser also says that it is no `oneOf` list, and so blames its every field. */
+function withoutEchoes(diagnostics: readonly Diagnostic[]): Diagnostic[] {
+  const echoes = new Set(diagnostics.filter(({ message }) => message.endsWith('must have required property "oneOf"')))
+  const messages = new Set([...echoes].map(({ path }) => joinPointer(path)))
+  const kept = diagnostics.filter((diagnostic) => {
+    const { path, message } = diagnostic
+    const isBlamed = messages.has(joinPointer(path.slice(0, -1))) && message.includes('is not expected')
+    return !echoes.has(diagnostic) && !(isBlamed && MESSAGE_FIELDS.test(String(path.at(-1))))
+  })
+  return kept.some(({ severity }) => severity === 0) ? kept : [...diagnostics]
 }
 
 const IMPORTED = 'x-eventseal-imported'
@@ -57,7 +77,8 @@ function bundle(root: Node, resolver: Resolver): { document: unknown; imported: 
     if (node.reference === undefined)
       return Object.fromEntries(node.children().map((child) => [child.key, copy(child)]))
     const target = resolver.target(node.at('$ref') as Node, 'quiet')
-    if (!target) return node.reference.startsWith('#') ? { $ref: node.reference } : {}
+    if (!target && node.reference.startsWith('#')) return { $ref: node.reference }
+    if (!target) return node.key === 'description' ? '' : {}
     if (typeof target.value === 'string') return target.value
     if (isInSchema(target)) return {}
     if (target.source === root.source) return { $ref: `#${joinPointer(target.path)}` }
