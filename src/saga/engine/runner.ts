@@ -19,10 +19,12 @@ const BUSY_ELSEWHERE_MS = 50
 /** Transactions that share rows only undo each other's work, so after a conflict one worker carries on alone. */
 const ALONE_FOR_MS = 5000
 const EXPECT_FOR_MS = 200
+/** One large round costs far less than several small ones, so a worker helps only once the others have taken this long. */
+const HELP_AFTER_MS = 20
 
 interface Worker {
   readonly loop: Loop
-  isBusy: boolean
+  busySince: number | undefined
 }
 
 /** Moves on the sagas that are due. One that waits is only a row, which an index keeps out of the way. */
@@ -36,6 +38,8 @@ export class Runner<Tx> implements Running {
   readonly #taken = new Set<string>()
   readonly #rounds = new Map<Tx, Round<Tx>>()
   #aloneUntil = 0
+  /** The last look found more sagas due than one round takes. */
+  #isBehind = false
   #expectedAt = Number.NEGATIVE_INFINITY
 
   constructor(runtime: SagaRuntime<Tx>, plans: ReadonlyMap<string, Plan>, onEnded: (instance: Instance) => void) {
@@ -46,18 +50,21 @@ export class Runner<Tx> implements Running {
       const name = index === 0 ? 'sagas' : `sagas, worker ${index + 1}`
       let elsewhere: string[] = []
       const step = async (): Promise<number | undefined> => {
-        if (index > 0 && runtime.environment.now() < this.#aloneUntil) return undefined
-        worker.isBusy = true
+        const now = runtime.environment.now()
+        if (index > 0 && now < this.#aloneUntil) return undefined
+        const helpInMs = index > 0 ? this.#helpInMs(now) : 0
+        if (helpInMs > 0) return helpInMs
+        worker.busySince = now
         try {
           const { dueInMs, missed } = await this.#step(name, elsewhere)
           elsewhere = missed
           return dueInMs
         } finally {
-          worker.isBusy = false
+          worker.busySince = undefined
         }
       }
       const pollMs = index === 0 ? POLL_MS : BACKUP_POLL_MS
-      const worker: Worker = { loop: runtime.monitor.loop({ name, pollMs, step }), isBusy: false }
+      const worker: Worker = { loop: runtime.monitor.loop({ name, pollMs, step }), busySince: undefined }
       return worker
     })
   }
@@ -65,7 +72,7 @@ export class Runner<Tx> implements Running {
   wake(): void {
     const [first] = this.#workers
     first?.loop.wake()
-    if (first?.isBusy) this.#workers.find(({ isBusy }) => !isBusy)?.loop.wake()
+    if (first?.busySince !== undefined) this.#workers.find(({ busySince }) => busySince === undefined)?.loop.wake()
   }
 
   /** Looks often for a while, for a saga whose transaction is about to commit. */
@@ -84,11 +91,18 @@ export class Runner<Tx> implements Running {
     await Promise.all(this.#workers.map(({ loop }) => loop.stop()))
   }
 
+  #helpInMs(now: number): number {
+    const waits = this.#workers.map(({ busySince }) => (busySince === undefined ? 0 : busySince + HELP_AFTER_MS - now))
+    // A clock that was set back must not keep a worker idle.
+    return this.#isBehind ? 0 : Math.max(...waits.filter((ms) => ms <= HELP_AFTER_MS))
+  }
+
   /** `missed` has the sagas that another process had locked, which the next step looks past. */
   async #step(part: string, elsewhere: string[]): Promise<{ dueInMs: number | undefined; missed: string[] }> {
     const { environment } = this.#runtime
     const { signal } = this.#stopping
     const { jobs, nextAt } = await this.#take(elsewhere)
+    this.#isBehind = jobs.length === BATCH_SIZE
     if (jobs.length === 0) {
       const waitedMs = environment.now() - this.#expectedAt
       const dueInMs = soonest(
@@ -98,7 +112,7 @@ export class Runner<Tx> implements Running {
       )
       return { dueInMs, missed: [] }
     }
-    if (jobs.length === BATCH_SIZE) this.wake()
+    if (this.#isBehind) this.wake()
 
     const missed = new Set(jobs.map(({ id }) => id))
     try {
