@@ -102,7 +102,11 @@ export class Orchestrator<Tx> {
   async workLeft(): Promise<string[]> {
     const { name, store, environment } = this.#runtime
     if (this.#plans.size === 0) return []
-    const where = { service: name, due_at: { lte: environment.now() }, definition: { in: [...this.#plans.keys()] } }
+    const where = {
+      service: name,
+      due_at: { not: null, lte: environment.now() },
+      definition: { in: [...this.#plans.keys()] },
+    }
     const due = await store.rows().find(sagas, { where, orderBy: ['due_at'], limit: 1 })
     return due.map(({ saga }) => `a step of ${saga} is due`)
   }

@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test } from 'vitest'
 import { openDatabase } from '../../examples/trips/connect.js'
+import { RefundPayment } from '../../generated/index.js'
 import { defineSaga, EventsealError } from '../../src/index.js'
 import { startProxy } from '../rig/index.js'
 import { onEachStore } from '../support/runtime.js'
@@ -10,6 +11,7 @@ import {
   history,
   local,
   MINUTE,
+  payment,
   reserve,
   sagaWorld,
   sent,
@@ -103,15 +105,23 @@ onEachStore('a deploy', (kind) => {
 onEachStore('a restart', (kind) => {
   test('resumes every saga with no new start, through a cut database, and fires each overdue timer once', async () => {
     const world = await sagaWorld(kind)
+    // Nobody answers this command.
+    const hanging = (service) =>
+      service.saga(
+        defineSaga('hang').step('refund', {
+          send: RefundPayment,
+          data: payment,
+          timeoutMs: MINUTE,
+          compensate: ({ tx }) => service.write(tx, 'timed out'),
+        }),
+      )
     const before = world.service()
-    const book = booking(before)
-    const keys = Array.from({ length: 20 }, (_, n) => `t-${n}`)
+    const [book, hang] = [booking(before), hanging(before)]
+    const keys = Array.from({ length: 10 }, (_, n) => `t-${n}`)
     await before.start()
-    for (const key of keys) {
-      if (key === 't-10') world.advance(4 * MINUTE)
-      await begin(before, book, key)
-      await waitsForReply(book, 'ReserveSeats', key)
-    }
+    for (const key of keys) await Promise.all([begin(before, book, key), begin(before, hang, key)])
+    for (const key of keys)
+      await Promise.all([waitsForReply(book, 'ReserveSeats', key), waitsForReply(hang, 'RefundPayment', key)])
     await before.stop()
     const desk = supplier(world)
     await desk.start()
@@ -126,21 +136,19 @@ onEachStore('a restart', (kind) => {
     })
     const after = world.service('trips', { store: database.store })
     booking(after)
+    hanging(after)
     await after.start()
     for (const ms of [5, 20, 40, 80]) {
       await world.environment.sleep(ms)
       proxy?.cut()
     }
-    const outcomes = await Promise.all(keys.map((key) => ending(book, key)))
-    const timedOut = outcomes.filter(({ failure }) => failure).length
-    expect(outcomes.slice(10).map(({ state }) => state)).toEqual(Array(10).fill('completed'))
-    expect((await sent(world, 'trips')).filter(({ type }) => type === 'ReleaseSeats')).toHaveLength(timedOut)
-    const effects = await world.effects()
-    const counts = ['reserve', 'release', 'undo draft', 'charge'].map(
-      (what) => effects.filter((each) => each === what).length,
+    for (const key of keys) {
+      expect((await ending(book, key)).state).toBe('completed')
+      expect((await ending(hang, key)).failure.reason).toBe('timed-out')
+    }
+    expect((await world.effects()).sort()).toEqual(
+      ['charge', 'draft', 'reserve', 'timed out'].flatMap((what) => keys.map(() => what)),
     )
-    expect(counts).toEqual([20, timedOut, timedOut, 20 - timedOut])
-    expect(timedOut).toBeGreaterThan(0)
   })
 
   test("a step's writes, its command and the saga's state commit together or not at all", async () => {

@@ -2,7 +2,7 @@ import { hasCode } from '../../contract/errors.js'
 import { type Attempt, inBatches } from '../../inbox/batches.js'
 import { type Loop, soonest } from '../../runtime/environment.js'
 import type { Running } from '../../runtime/runtime.js'
-import { sagas } from '../../stores/saga-tables.js'
+import { type SagaRow, sagas } from '../../stores/saga-tables.js'
 import type { Plan } from '../definition/steps.js'
 import type { Instance } from './instance.js'
 import type { Machine } from './machine.js'
@@ -135,8 +135,9 @@ export class Runner<Tx> implements Running {
       definition: { in: [...this.#plans.keys()] },
       id: { notIn: [...this.#taken, ...elsewhere] },
     }
-    const look = (due_at: { lte: number } | { gt: number }, limit: number) =>
-      store.rows().find(sagas, { where: { ...mine, due_at }, orderBy: ['due_at'], limit })
+    // MongoDB uses a partial index only for a query that repeats its condition.
+    const look = (when: { lte: number } | { gt: number }, limit: number): Promise<SagaRow[]> =>
+      store.rows().find(sagas, { where: { ...mine, due_at: { not: null, ...when } }, orderBy: ['due_at'], limit })
     const due = await look({ lte: now }, BATCH_SIZE)
     if (due.length === 0) return { jobs: [], nextAt: (await look({ gt: now }, 1))[0]?.due_at ?? undefined }
     const jobs = due.flatMap(({ id }) => (this.#taken.has(id) ? [] : { id }))
