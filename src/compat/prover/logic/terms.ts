@@ -48,7 +48,7 @@ type Shape =
   /** A schema in another document: nothing is known of it, except that it equals itself. */
   | { kind: 'remote'; uri: string }
 
-interface Summary {
+export interface Summary {
   readonly id: number
   /** The types of which it may hold some values, and those of which it holds all, as bits. */
   readonly may: number
