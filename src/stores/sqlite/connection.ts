@@ -69,7 +69,9 @@ export class Connection {
 
   /** Runs `work` when no other task's transaction is open, so that it sees only what is committed. */
   async read<Result>(work: () => Result): Promise<Result> {
-    if (this.holder === 'caller') return work()
+    const { holder } = this
+    // No other process can hold a database in memory, so with no transaction open there is nothing to wait for.
+    if (holder === 'caller' || (!holder && this.db.memory)) return work()
     return this.#turn(() => this.#whenFree(work))
   }
 
