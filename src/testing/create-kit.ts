@@ -107,7 +107,7 @@ export function kitOf(world: World, hosts: Map<string, AnyHost>): Kit {
 
   const settle = (): Promise<void> => {
     // The test may have written to a database behind the services' backs.
-    journal.changes++
+    journal.touch()
     return world.run()
   }
 

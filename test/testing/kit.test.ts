@@ -1,7 +1,9 @@
+import { once } from 'node:events'
+import { createServer } from 'node:http'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { defineSaga } from 'eventseal'
 import { createKit } from 'eventseal/testing'
-import { describe, expect, test } from 'vitest'
+import { describe, expect, onTestFinished, test } from 'vitest'
 import { OrderCancelled, OrderCreated, OrderPaid } from '../../generated/index.js'
 import { all, event, one } from './support.js'
 
@@ -166,6 +168,42 @@ describe('an everyday test', () => {
     })
     expect([outcome.failure.reason, undone, kit.clock.now() - start]).toEqual(['timed-out', [false], 60_000])
     await expect(runner.publish(Ping, { id: 1 })).rejects.toMatchObject({ code: 'PAYLOAD_INVALID' })
+  })
+
+  test('a transaction that a request does not await still happens', async () => {
+    const kit = createKit()
+    const service = await kit.service(listener(hear))
+    await service.request('forget', (_, service) => {
+      service.transaction((tx) => sleep(5).then(() => service.publish(tx, Ping, { id: 'a' })))
+    })
+    await kit.settle()
+    expect(all(service.db, 'SELECT * FROM heard')).toEqual(['a'])
+  })
+
+  test('a request may wait for what a handler does', async () => {
+    const kit = createKit()
+    let answer
+    const service = await kit.service(listener(({ key }) => answer(key)))
+    const heard = await service.request('ask', async (_, service) => {
+      await service.transaction((tx) => service.publish(tx, Ping, { id: 'a' }))
+      return new Promise((resolve) => {
+        answer = resolve
+      })
+    })
+    expect(heard).toBe('a')
+  })
+
+  test("the test may call a service's HTTP API", async () => {
+    const kit = createKit()
+    const { service, db } = await kit.service(listener(hear))
+    const server = createServer(async (_, response) => {
+      response.end(await service.transaction((tx) => service.publish(tx, Ping, { id: 'a' })))
+    }).listen(0, '127.0.0.1')
+    onTestFinished(() => server.close().closeAllConnections())
+    await once(server, 'listening')
+    const id = await (await fetch(`http://127.0.0.1:${server.address().port}`)).text()
+    await kit.settle()
+    expect([kit.applied(Ping)[0].id, all(db, 'SELECT * FROM heard')]).toEqual([id, ['a']])
   })
 
   test('one service may call another from a handler', async () => {

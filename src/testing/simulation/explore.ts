@@ -49,7 +49,7 @@ type Order = (turns: readonly Turn[]) => Turn
 
 /** Each turn keeps a random priority, so one that draws a low one waits for long: a delayed delivery. */
 function byPriority(chance: Chance, weightOf: (turn: Turn) => number = () => 1): Order {
-  const priorities = new WeakMap<Turn, number>()
+  const priorities = new Map<Turn, number>()
   const priorityOf = (turn: Turn): number => {
     const priority = priorities.get(turn) ?? chance.fraction() * weightOf(turn)
     priorities.set(turn, priority)

@@ -52,7 +52,6 @@ export class ScheduledBroker implements Broker {
     const takesTurn = options.isSimulated && task?.kind === 'loop' && scheduler.tasks.mayWait
     const fault = takesTurn ? await scheduler.turn(task, mix(journal.causeOf(first), 'send'), SEND_FAULTS) : undefined
     log.append(messages, scheduler.clock.now)
-    journal.changes++
     if (!fault) return
     const { service } = this.#process
     const sent = messages.map(describeMessage).join(', ')

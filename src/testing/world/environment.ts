@@ -39,11 +39,17 @@ export class VirtualLoop implements Loop {
     this.wake()
   }
 
+  /** Grows when its service's database may have changed, or a topic has appeared. */
+  get #changes(): number {
+    const { journal, log } = this.#world
+    return journal.changesOf(this.#task.process?.service ?? '') + log.topicCount
+  }
+
   /** Runs the step if anything has changed since it last ran, and says whether it will. */
   poll(): boolean {
     if (this.#isStopped || !this.#task.process?.isAlive) this.#world.loops.delete(this)
     else if (this.#options.pollMs > SLOWEST_EAGER_POLL_MS) return false
-    else if (this.#state === 'resting' && this.#changesSeen !== this.#world.journal.changes) this.wake()
+    else if (this.#state === 'resting' && this.#changesSeen !== this.#changes) this.wake()
     return this.#state === 'queued' && this.#world.loops.has(this)
   }
 
@@ -63,10 +69,10 @@ export class VirtualLoop implements Loop {
   }
 
   async #step(): Promise<void> {
-    const { scheduler, journal } = this.#world
+    const { scheduler } = this.#world
     const { label, process } = this.#task
     this.#state = 'running'
-    this.#changesSeen = journal.changes
+    this.#changesSeen = this.#changes
     const dueInMs = this.#isStopped ? undefined : await this.#options.step()
     const isDue = this.#state !== 'running' || (dueInMs !== undefined && dueInMs <= 0)
     this.#state = 'resting'

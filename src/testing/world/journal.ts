@@ -45,16 +45,15 @@ function isCutShort({ failure }: WorkEntry): boolean {
 /** What has happened, in order. */
 export class Journal {
   readonly entries: Entry[] = []
-  /** Grows with everything that could give a polling loop new work. */
-  changes = 0
   /** Grows with everything that could change what an invariant sees. */
   revision = 0
   readonly #scheduler: Scheduler
+  readonly #changes = new Map<string | undefined, number>()
   readonly #causes = new Map<unknown, number>()
   /** What the open transaction has published since it last noted a saga's step. */
   readonly #unclaimed: NewEvent[] = []
   /** Where each task's doings are written. */
-  readonly #open = new WeakMap<Task, WorkEntry | undefined>()
+  readonly #open = new Map<Task, WorkEntry | undefined>()
 
   constructor(scheduler: Scheduler) {
     this.#scheduler = scheduler
@@ -63,6 +62,15 @@ export class Journal {
   get #current(): WorkEntry | undefined {
     const task = this.#scheduler.tasks.current
     return task && this.#open.get(task)
+  }
+
+  /** Notes something that could give the polling loops of a service, or of all, new work. */
+  touch(service?: string): void {
+    this.#changes.set(service, (this.#changes.get(service) ?? 0) + 1)
+  }
+
+  changesOf(service: string): number {
+    return (this.#changes.get(service) ?? 0) + (this.#changes.get(undefined) ?? 0)
   }
 
   /** Opens an entry for what the task does next. The returned function goes back to the one before. */
@@ -74,7 +82,7 @@ export class Journal {
     this.#unclaimed.length = 0
     this.#open.set(task, entry)
     this.revision++
-    if (task.kind !== 'loop' && kind !== 'poll') this.changes++
+    if (task.kind !== 'loop' && kind !== 'poll') this.touch(service)
     return [entry, () => this.#open.set(task, outer?.kind === 'transaction' || task.kind === 'loop' ? outer : entry)]
   }
 
@@ -86,8 +94,8 @@ export class Journal {
   }
 
   observe(activity: Activity): void {
-    this.changes++
     const entry = this.#current
+    this.touch(entry?.service)
     entry?.activities.push(activity)
     if (!entry || !('saga' in activity)) return
     // Sagas share their tasks. What a step has published is that saga's doing, and it notes the step right after.
@@ -104,7 +112,7 @@ export class Journal {
 
   publish(events: readonly NewEvent[]): void {
     const entry = this.#current
-    this.changes++
+    this.touch(entry?.service)
     if (!entry) return
     for (const event of events) {
       this.#causes.set(event.id, mix(mix(entry.task.id, event.type), entry.published.length))

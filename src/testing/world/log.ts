@@ -35,6 +35,10 @@ export class Log {
     return [...this.#topics.keys()]
   }
 
+  get topicCount(): number {
+    return this.#topics.size
+  }
+
   append(messages: readonly Message[], timestamp: number): void {
     for (const { topic, key, value, headers } of messages) {
       const partitions = this.#topics.get(topic) ?? new Map<string | number, Partition>()

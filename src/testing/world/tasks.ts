@@ -36,6 +36,8 @@ interface Context {
   transactions: number
   usesIo: boolean
   hasEnded: boolean
+  /** It ended with a transaction or sleep that it had not awaited, which is still its own. */
+  lingers: boolean
 }
 
 const contexts = new AsyncLocalStorage<Context | undefined>()
@@ -86,16 +88,19 @@ export class Tasks {
 
   get #context(): Context | undefined {
     const context = contexts.getStore()
-    return context?.tasks === this && !context.hasEnded ? context : undefined
+    return context?.tasks === this && (!context.hasEnded || context.lingers) ? context : undefined
   }
 
   /** Starts a task. `work` never rejects. */
   start(task: Task, work: () => Promise<unknown>): void {
-    const context = { tasks: this, task, waits: 0, transactions: 0, usesIo: false, hasEnded: false }
+    const context = { tasks: this, task, waits: 0, transactions: 0, usesIo: false, hasEnded: false, lingers: false }
     if (task.kind === 'request' && watchedRequests++ === 0) ioWatch.enable()
     this.#live.add(context)
     this.#update(context)
-    contexts.run(context, work).then(() => this.#end(context))
+    contexts.run(context, work).then(() => {
+      context.lingers = context.waits + context.transactions > 0
+      this.#end(context)
+    })
   }
 
   /** Runs code as part of no task. */
@@ -165,7 +170,7 @@ export class Tasks {
 
   #update(context: Context): void {
     const { task, waits, transactions, usesIo, hasEnded } = context
-    if (!hasEnded && (transactions > 0 || (waits === 0 && (usesIo || task.kind !== 'request')))) {
+    if (transactions > 0 || (!hasEnded && waits === 0 && (usesIo || task.kind !== 'request'))) {
       this.#busy.add(context)
       return
     }

@@ -38,6 +38,8 @@ export class InvariantBroken extends EventsealError {
   }
 }
 
+const CHECKING: Task = { id: 0, kind: 'unscheduled', label: 'an invariant' }
+
 /** What the code of a process that has died waits for. */
 export function never(): Promise<never> {
   return new Promise(() => {})
@@ -150,13 +152,18 @@ export class World {
   #check(): boolean {
     const { journal, scheduler, invariants } = this
     if (invariants.length === 0 || this.#checkedRevision === journal.revision) return false
-    scheduler.tasks.start({ id: 0, kind: 'unscheduled', label: 'an invariant' }, async () => {
-      const seen = journal.entries.length
-      await verify(invariants).catch((error) => scheduler.halt(error))
+    const seen = journal.entries.length
+    const end = (): void => {
       // A transaction in which an invariant reads is no part of the story.
       journal.entries.length = seen
       this.#checkedRevision = journal.revision
-    })
+    }
+    scheduler.tasks.start(CHECKING, () =>
+      verify(invariants).then(end, (error) => {
+        end()
+        scheduler.halt(error)
+      }),
+    )
     return true
   }
 }
