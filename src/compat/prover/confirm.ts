@@ -9,6 +9,7 @@ import { isAssertion } from './translate/rules.js'
 
 const MAX_VALUES = 2 ** 21
 const PRUNED_COMPILES = 8
+const UNUSED_NAME = '\0no witness has this field'
 
 /** Asks ajv, which shares no reasoning with the prover, whether a schema accepts a value. */
 export class Referee {
@@ -81,6 +82,8 @@ function restate(root: SchemaNode, names: ReadonlySet<string> | undefined): Json
         schema[keyword] = Object.fromEntries(kept.map(([name, child]) => [name, convert(child)]))
       }
     }
+    // After a union that evaluated no field, ajv throws in `patternProperties` unless `properties` names something.
+    if (schema.patternProperties) schema.properties = { [UNUSED_NAME]: true, ...(schema.properties as SchemaObject) }
     const [first, ...others] = node.targets().map(refer)
     if (others.length > 0) schema.allOf = [...others, ...((schema.allOf as unknown[]) ?? [])]
     return { ...schema, ...first }
