@@ -20,7 +20,8 @@ export interface Run extends Pace, Faults {
 }
 
 const WARM_UP_SHARE = 0.25
-const POLL_MS = 20
+/** Each look takes CPU from the contender, so looks are rare until the goal is near. */
+const POLL_MS = { least: 10, most: 100 }
 const START_LIMIT_MS = 60_000
 const STALL_LIMIT_MS = 5000
 
@@ -36,11 +37,14 @@ export async function pace(
 ): Promise<Pace> {
   const pids = [pid, postgres?.pid, broker?.pid]
   let last = { done: 0, at: performance.now() }
+  let msEach = 0
   const reach = async (goal: number): Promise<number[]> => {
     while (last.done < goal && performance.now() - last.at < (last.done === 0 ? START_LIMIT_MS : STALL_LIMIT_MS)) {
-      await sleep(POLL_MS)
+      await sleep(Math.min(POLL_MS.most, Math.max(POLL_MS.least, ((goal - last.done) * msEach) / 2)))
       const done = await progress()
-      if (done > last.done) last = { done, at: performance.now() }
+      if (done <= last.done) continue
+      if (last.done > 0) msEach = (performance.now() - last.at) / (done - last.done)
+      last = { done, at: performance.now() }
     }
     return pids.map(cpuMicros)
   }

@@ -61,6 +61,8 @@ export async function freshSite(defer: Defer, { postgres, broker: { address } }:
   await sql.query(CREATE_ORDERS)
   const broker = await (address.startsWith('redis:') ? onRedis : onKafka)(defer, address, topic)
   defer(() => broker.close())
+  // The first such question makes Kafka set up its groups, which must not fall into a run.
+  await broker.lag('nobody', [topic])
   return { place: { database: url, broker: address, topic }, sql, broker }
 }
 

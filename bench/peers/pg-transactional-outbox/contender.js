@@ -45,6 +45,8 @@ export default async function peer({
     settings: {
       dbSchema: 'public',
       dbTable: box,
+      // With a short lock, its poller and handlers collide, and each collision counts as an attempt.
+      maxAttempts: 1000,
       enableMaxAttemptsProtection: box === 'inbox',
       enablePoisonousMessageProtection: false,
       dbPublication: topic,
