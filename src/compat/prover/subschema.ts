@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util'
 import { EventsealError } from '../../contract/errors.js'
 import { isObject, type Json, type JsonSchema, joinPointer } from '../../contract/json.js'
 import { DIALECTS, type Dialect, dialectOf } from '../../schema/dialect.js'
@@ -47,6 +48,7 @@ export function subschema(a: JsonSchema, b: JsonSchema, options: SubschemaOption
   }
   if (outcome.kind === 'empty') return { verdict: 'yes' }
   if (outcome.kind === 'found') return { verdict: 'no', witness: outcome.value }
+  if (isDeepStrictEqual(a, b)) return { verdict: 'yes' }
   const { path, reason } = outcome.doubts[0] as Doubt
   return { verdict: 'unknown', reason: `At ${joinPointer(path) || 'the root'}: ${reason}.` }
 }

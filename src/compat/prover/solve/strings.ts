@@ -53,6 +53,10 @@ export function solveString(solver: Solver, facts: readonly Fact[], fits: (value
   } catch (error) {
     if (!(error instanceof TooManyStates)) throw error
   }
+  // One letter repeated fits most back-references at some length.
+  const repeats = min > MAX_LENGTH ? [] : Array.from({ length: RETRIES }, (_, more) => plainWord(0, min + more))
+  const repeat = repeats.find(fits)
+  if (repeat !== undefined) return found(repeat)
   const doubt = languages.map(({ language }) => language.doubt()).find(Boolean)
   return unknown(
     doubt ?? `${languages.map(({ language }) => language.name).join(' with ')} needs too large an automaton`,
