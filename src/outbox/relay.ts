@@ -28,6 +28,7 @@ interface Term<Tx> {
   readonly lanes: RelayLanes<Tx>
   /** The last batch is marked while the next is read and sent. */
   marking?: Promise<void>
+  isMarking?: boolean
 }
 
 /** Sends a service's outbox to the broker. Of all the service's relays, one works and the others stand by. */
@@ -112,15 +113,20 @@ export class Relay<Tx> implements Running {
     await term.lanes.retry()
     const rows = await term.feed.next()
     if (rows.length > 0) await term.lanes.send(rows)
-    await term.marking
+    // Waiting here with nothing to send would delay the next event. Only a feed from the log needs it, to change over.
+    if (rows.length > 0 || this.#options.cdc || !term.isMarking) await term.marking
     if (rows.length === 0) {
       const waitedMs = this.#runtime.environment.now() - this.#expectedAt
       const expecting = waitedMs < EXPECT_FOR_MS && !this.#options.cdc
       return soonest(term.lanes.dueInMs, expecting ? Math.max(1, waitedMs / 2) : undefined)
     }
     // Mark after the acknowledgement: a crash in between sends the rows again, which inboxes absorb.
-    term.marking = term.feed.done(rows)
-    term.marking.catch(() => {})
+    term.isMarking = true
+    term.marking = term.feed.done(rows).finally(() => {
+      term.isMarking = false
+    })
+    // The next step raises a failure.
+    term.marking.catch(() => this.wake())
     return 0
   }
 
