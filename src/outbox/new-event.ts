@@ -12,6 +12,7 @@ import { joinPointer, splitPointer, valueAt } from '../contract/json.js'
 import type { Shape } from '../contract/shape.js'
 import { fillTopic, hasParameters, matchTopic } from '../contract/topic.js'
 import type { Runtime } from '../runtime/runtime.js'
+import { invalidOption, unknownOption } from '../runtime/settings.js'
 import { tracePublish } from '../runtime/telemetry.js'
 import type { NewEvent } from '../stores/store.js'
 import { findLossy } from './serialise.js'
@@ -35,6 +36,7 @@ export function newEvent<Tx>(
   data: unknown,
   options: AnyPublishOptions = {},
 ): NewEvent {
+  checkArguments(type, options)
   const payload = serialise(type, 'payload', data)
   const topic = topicOf(type, options, broker)
   const key = keyOf(type, payload.value, options.key)
@@ -57,6 +59,21 @@ export function newEvent<Tx>(
   if (Object.keys(headers).length > 0) event.headers = JSON.stringify(headers)
   checkSize(type, event, broker.maxMessageBytes)
   return event
+}
+
+/** The options travel in one object with the event and its payload. */
+const FIELDS = new Set(['key', 'topic', 'headers', 'parameters', 'type', 'data', 'extensions'])
+
+function checkArguments(type: AnyEventType, options: AnyPublishOptions): void {
+  if (!type?.payload) {
+    throw invalidOption(
+      'Publishing takes a transaction, then an event from the generated code: publish(tx, Event, data), or publishAll(tx, [{ type: Event, data }])',
+    )
+  }
+  for (const name in options) {
+    if (!FIELDS.has(name))
+      throw unknownOption(`Publishing ${type.name}`, name, ['key', 'topic', 'headers', 'parameters'])
+  }
 }
 
 function violated(type: AnyEventType, part: Part, { pointer, problem }: Violation): ContractViolationError {

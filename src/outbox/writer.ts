@@ -1,5 +1,7 @@
 import type { AnyEventType } from '../contract/event-type.js'
 import type { Runtime } from '../runtime/runtime.js'
+import type { NewEvent } from '../stores/store.js'
+import { ForgottenAwaits } from './forgotten-awaits.js'
 import { type AnyPublishOptions, newEvent } from './new-event.js'
 import type { Relay } from './relay.js'
 
@@ -8,24 +10,32 @@ export interface AnyOutgoing extends AnyPublishOptions {
   readonly data: unknown
 }
 
+interface OwnTransaction {
+  published?: boolean
+  awaits?: ForgottenAwaits
+  afterCommit?: Set<() => void>
+}
+
 /** Writes events to the outbox, and wakes a relay once they can be seen. */
 export class OutboxWriter<Tx> {
   /** This process's relay, while the service runs. */
   relay: Relay<Tx> | undefined
   readonly #runtime: Runtime<Tx>
-  /** The open transactions that the runtime began, and whether each has published. */
-  readonly #own = new Map<Tx, { published: boolean; afterCommit?: Set<() => void> }>()
+  /** The open transactions that the runtime began. */
+  readonly #own = new Map<Tx, OwnTransaction>()
 
   constructor(runtime: Runtime<Tx>) {
     this.#runtime = runtime
   }
 
   async transaction<Result>(work: (tx: Tx) => Result | Promise<Result>): Promise<Result> {
-    const state: { published: boolean; afterCommit?: Set<() => void> } = { published: false }
+    const state: OwnTransaction = {}
     const result = await this.#runtime.store.transaction(async (tx) => {
       this.#own.set(tx, state)
       try {
-        return await work(tx)
+        const outcome = await work(tx)
+        if (state.awaits) await state.awaits.settle()
+        return outcome
       } finally {
         this.#own.delete(tx)
       }
@@ -44,20 +54,39 @@ export class OutboxWriter<Tx> {
 
   /** Checks all the events before it writes any, and gives their ids. */
   publish(tx: Tx, outgoing: readonly AnyOutgoing[]): Promise<string[]> {
-    const { store } = this.#runtime
+    return this.#write(tx, outgoing, (events) => events.map(({ id }) => id))
+  }
+
+  publishOne(tx: Tx, outgoing: AnyOutgoing): Promise<string> {
+    return this.#write(tx, [outgoing], ([event]) => (event as NewEvent).id)
+  }
+
+  /**
+   * Starts a write on `tx` for the user, who may forget to await it. What `write` throws becomes a rejection, except
+   * in a synchronous transaction, which only a throw rolls back.
+   */
+  guard<Result>(tx: Tx, write: () => Promise<Result>): Promise<Result> {
+    const own = this.#own.get(tx)
+    if (own) own.awaits ??= new ForgottenAwaits()
     try {
+      return own?.awaits ? own.awaits.follow(write()) : write()
+    } catch (error) {
+      if (this.#runtime.store.isSynchronous?.(tx)) throw error
+      return own?.awaits?.refuse(error) ?? Promise.reject(error)
+    }
+  }
+
+  #write<Ids>(tx: Tx, outgoing: readonly AnyOutgoing[], idsOf: (events: NewEvent[]) => Ids): Promise<Ids> {
+    return this.guard(tx, () => {
       const events = outgoing.map((each) => newEvent(this.#runtime, each.type, each.data, each))
       const own = this.#own.get(tx)
       if (own) own.published = true
-      return store.append(tx, events).then(() => {
+      return this.#runtime.store.append(tx, events).then(() => {
         // Nothing tells us when the user's own transaction commits.
         if (!own) this.#announce('expect')
-        return events.map(({ id }) => id)
+        return idsOf(events)
       })
-    } catch (error) {
-      if (store.isSynchronous?.(tx)) throw error
-      return Promise.reject(error)
-    }
+    })
   }
 
   #announce(how: 'wake' | 'expect'): void {

@@ -107,8 +107,7 @@ export function createService<Tx>(options: ServiceOptions<Tx>): Service<Tx> {
       return inTurn(stop)
     },
     transaction: (work) => retryingConflicts(writer, environment, async (tx) => work(tx)),
-    publish: (tx, type, data, ...[settings]) =>
-      writer.publish(tx, [{ ...settings, type, data }]).then(([id]) => id as string),
+    publish: (tx, type, data, ...[settings]) => writer.publishOne(tx, { ...settings, type, data }),
     publishAll: (tx, events) => writer.publish(tx, events as readonly AnyOutgoing[]),
     drain: (settings = {}) =>
       drain(runtime, settings, async () => [

@@ -2,6 +2,7 @@ import { EventsealError, messageOf } from '../contract/errors.js'
 import { oldestUnsentAgeMs, type ServiceStatus } from '../operations/status.js'
 import type { Problem } from '../runtime/monitor.js'
 import type { Runtime } from '../runtime/runtime.js'
+import { checkKnown } from '../runtime/settings.js'
 import type { Health } from './service.js'
 
 const PROBE_TIMEOUT_MS = 3000
@@ -51,9 +52,11 @@ export function workLeft({ outbox, consumers }: ServiceStatus, own: readonly str
 /** Waits until `look` finds nothing left. */
 export async function drain<Tx>(
   { name, environment }: Runtime<Tx>,
-  { timeoutMs = 30_000, signal }: { timeoutMs?: number; signal?: AbortSignal },
+  options: { timeoutMs?: number; signal?: AbortSignal },
   look: () => Promise<string[]>,
 ): Promise<void> {
+  checkKnown('drain', options, ['timeoutMs', 'signal'])
+  const { timeoutMs = 30_000, signal } = options
   const giveUpAt = environment.now() + timeoutMs
   // One look is not a snapshot: an event can move from a part not yet read to one already read.
   for (let quietLooks = 0; quietLooks < 3 && !signal?.aborted; ) {

@@ -19,7 +19,7 @@ export function aborted(cause?: unknown): EventsealError {
 export function noTransaction(cause?: unknown): EventsealError {
   return new EventsealError(
     'NO_TRANSACTION',
-    'This needs an open transaction, and was given something else, or one that has ended. Pass the tx of service.transaction, or of a transaction that you began.',
+    'This needs an open transaction, and was given something else, or one that has ended. Pass the tx of service.transaction, or of a transaction that you began, not a pool or an ORM itself. And await each use of it: forEach does not.',
     { cause },
   )
 }

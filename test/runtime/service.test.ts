@@ -1,5 +1,10 @@
+import pg from 'pg'
 import { expect, test } from 'vitest'
 import { createService } from '../../src/index.js'
+import { kafkaBroker } from '../../src/kafka.js'
+import { postgresStore } from '../../src/postgres.js'
+import { redisBroker } from '../../src/redis.js'
+import { localBroker } from '../../src/sqlite.js'
 import { freshWorld, onEachStore } from '../support/runtime.js'
 import { effectsIn, publishSteps, Stepped, stepsOn } from '../support/steps.js'
 
@@ -12,6 +17,21 @@ test('a misspelt or senseless option is refused by name', async () => {
   expect(create({ relay: { batchSize: 0 } })).toThrow('batchSize must be')
   expect(create({ relay: { cdc: true } })).toThrow('PostgreSQL or MongoDB')
   expect(() => service().consumer('billing', { maxAttempts: Number.NaN })).toThrow('maxAttempts must be')
+  await expect(service().drain({ timeout: 1 })).rejects.toThrow('no option "timeout"')
+  expect(() => localBroker('unused.db', { retention: 1 })).toThrow('no option "retention"')
+  expect(() => kafkaBroker({ brokers: ['127.0.0.1:1'], tls: true })).toThrow('no option "tls"')
+  expect(() => redisBroker('redis://127.0.0.1:1', { shard: 1 })).toThrow('no option "shard"')
+  expect(() => postgresStore(new pg.Pool(), { shema: 'events' })).toThrow('no option "shema"')
+})
+
+test('publish names a misspelt option, and what it takes in place of an event', async () => {
+  const shop = (await freshWorld('sqlite')).service()
+  const data = { key: 'a', n: 1 }
+  const failure = (work) => expect(shop.transaction(work)).rejects
+  await failure((tx) => shop.publish(tx, Stepped, data, { header: {} })).toThrow('no option "header"')
+  await failure((tx) => shop.publish(tx, 'Stepped', data)).toThrow('an event from the generated code')
+  await failure(() => shop.publish(Stepped, data)).toThrow('takes a transaction, then')
+  await failure((tx) => shop.publishAll(tx, [{ event: Stepped, data }])).toThrow('[{ type: Event, data }]')
 })
 
 test('a second handler for one event, or one that comes after the start, is refused and not ignored', async () => {

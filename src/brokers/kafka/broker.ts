@@ -1,5 +1,6 @@
 import type { KafkaConfig } from 'kafkajs'
 import { systemEnvironment } from '../../runtime/environment.js'
+import { checkKnown } from '../../runtime/settings.js'
 import type { Broker, Delivery } from '../broker.js'
 import { checkCounts } from '../limits.js'
 import { merge } from '../reading/merge.js'
@@ -18,6 +19,24 @@ export interface KafkaBrokerOptions extends KafkaConfig {
   /** Default 1,000,000, which is within Kafka's default. Keep it below your topics' `max.message.bytes`. */
   maxMessageBytes?: number
 }
+
+const OPTIONS = [
+  'brokers',
+  'ssl',
+  'sasl',
+  'clientId',
+  'sessionTimeoutMs',
+  'maxMessageBytes',
+  'connectionTimeout',
+  'authenticationTimeout',
+  'reauthenticationThreshold',
+  'requestTimeout',
+  'enforceRequestTimeout',
+  'retry',
+  'socketFactory',
+  'logLevel',
+  'logCreator',
+] satisfies (keyof KafkaBrokerOptions)[]
 
 function checkTopic(topic: string): string | undefined {
   if (/^(?!\.\.?$)[\w.-]{1,249}$/.test(topic)) return undefined
@@ -60,6 +79,7 @@ async function* tail(
  * @throws {EventsealError} `OPTION_INVALID` at once for a malformed option. It connects on first use.
  */
 export function kafkaBroker(options: KafkaBrokerOptions): Broker {
+  checkKnown('kafkaBroker', options, OPTIONS)
   const { sessionTimeoutMs = 6000, maxMessageBytes = 1_000_000, ...rest } = options
   const { clientId = 'eventseal', connectionTimeout = 5000, requestTimeout = 15_000 } = rest
   checkCounts('kafkaBroker', { sessionTimeoutMs, maxMessageBytes, connectionTimeout, requestTimeout })

@@ -1,4 +1,5 @@
 import { systemEnvironment } from '../../runtime/environment.js'
+import { checkKnown } from '../../runtime/settings.js'
 import type { Broker } from '../broker.js'
 import { checkCounts, refuseOversized } from '../limits.js'
 import { Log } from './log.js'
@@ -16,6 +17,7 @@ export interface LocalBrokerOptions {
 /** A durable log in a SQLite file, which the processes of one machine can share. Each topic is one partition. */
 export function localBroker(path: string, options: LocalBrokerOptions = {}): Broker {
   const { retentionMs = 7 * 86_400_000, leaseMs = 5000, maxMessageBytes = 1_000_000 } = options
+  checkKnown('localBroker', options, ['leaseMs', 'retentionMs', 'maxMessageBytes'])
   checkCounts('localBroker', { leaseMs, maxMessageBytes })
   const log = new Log(path)
   const readers = new Set<Reader>()

@@ -1,4 +1,5 @@
 import { systemEnvironment } from '../../runtime/environment.js'
+import { checkKnown } from '../../runtime/settings.js'
 import type { Broker, Delivery } from '../broker.js'
 import { checkCounts } from '../limits.js'
 import { merge } from '../reading/merge.js'
@@ -66,6 +67,7 @@ async function* tail(
 export function redisBroker(url: string, options: RedisBrokerOptions = {}): Broker {
   const { shards = 8, retentionMs = 86_400_000, sessionTimeoutMs = 6000, maxMessageBytes = 1_000_000 } = options
   const counts = { shards, retentionMs, sessionTimeoutMs, maxMessageBytes }
+  checkKnown('redisBroker', options, [...Object.keys(counts), 'prefix', 'client'])
   checkCounts('redisBroker', counts)
   const keys = new Keys(options.prefix ?? 'eventseal:')
   const settings: Settings = { ...counts, keys, connect: connector(url, options.client ?? {}) }

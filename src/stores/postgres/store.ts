@@ -1,5 +1,6 @@
 import type { Pool, PoolClient } from 'pg'
 import { EventsealError } from '../../contract/errors.js'
+import { checkKnown } from '../../runtime/settings.js'
 import { migrations } from '../migrations.js'
 import type { Rows } from '../rows.js'
 import type { ChangeCapture, Fence, NewEvent, Store } from '../store.js'
@@ -37,6 +38,7 @@ export function postgresStore(pool: Pool, options: PostgresOptions & { readonly 
   if (typeof pool?.totalCount !== 'number') {
     throw new EventsealError('OPTION_INVALID', 'postgresStore takes a pg Pool: postgresStore(new pg.Pool({ ... }))')
   }
+  checkKnown('postgresStore', options, ['schema', 'orm', 'replicationUrl'])
   return new PostgresStore(pool, options)
 }
 
