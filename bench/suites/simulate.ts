@@ -12,17 +12,17 @@ function run<Result>(script: string, ...given: (string | number)[]): Result {
 }
 
 const suite: Suite = async ({ full }) => {
-  const [schedules, seeds] = full ? [10_000, 20] : [3000, 4]
+  const [schedules, seeds] = full ? [10_000, 20] : [4000, 3]
   let seed = 0
   const runs = await interleave(3, {
-    'example:simulate: a booking and one of three rivals': () => run<Rates>('work', schedules, ++seed, 'one'),
-    'a booking and all three rivals at once': () => run<Rates>('work', schedules / 2, seed, 'all'),
+    'example:simulate: a booking and one of four rivals': () => run<Rates>('work', schedules, ++seed, 'one'),
+    'a booking and all four rivals at once': () => run<Rates>('work', schedules / 4, seed, 'all'),
   })
   const findings = Array.from({ length: seeds }, (_, index) => run<Finding[]>('find', index + 1)).flat()
   return [
     {
       title: 'Simulation: the sound trips example',
-      method: `Three services, ${schedules} schedules (half as many with all rivals) in a fresh process, warm-up included. Median (range) of 3 seeds.`,
+      method: `Three services, ${schedules} schedules (a quarter as many with all rivals) in a fresh process, warm-up included. Median (range) of 3 seeds.`,
       columns: ['Scenario', 'Schedules/s', 'CPU ms each', 'Faults each', 'Peak MB'],
       rows: Object.entries(runs).map(([name, results]) => [
         name,

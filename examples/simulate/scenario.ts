@@ -49,7 +49,7 @@ const cancel: Rival = async (kit, { trips }) => {
 
 const bookAnother: Rival = (kit, system) => book(system, 't2', kit.pick([1, 2, 3]))
 
-const runErrands: Rival = (kit, { trips, payments }) => {
+const lookAndTopUp: Rival = (kit, { trips, payments }) => {
   let sawUnfinished = false
   kit.always("a reader sees no saga's unfinished work", () => !sawUnfinished)
   return Promise.all([
@@ -58,16 +58,18 @@ const runErrands: Rival = (kit, { trips, payments }) => {
       kit.note(trip ? `sees it ${trip.status}` : 'finds nothing')
       if (trip) sawUnfinished = (await service.sagas.show(trip.madeBy)).state !== 'completed'
     }),
-    trips.request('insure t1', ({ insure }, service) => service.transaction((tx) => insure.start(tx, 't1', null))),
     payments.request('top up', ({ topUp }) => topUp('ann', FARE)),
   ])
 }
 
-const RIVALS = [cancel, bookAnother, runErrands] as const
+const insure: Rival = (_, { trips }) =>
+  trips.request('insure t1', ({ insure }, service) => service.transaction((tx) => insure.start(tx, 't1', null)))
+
+const RIVALS = [cancel, bookAnother, lookAndTopUp, insure] as const
 
 /**
- * Ann books a trip. While that saga runs she cancels it, or books another, or looks at it, insures it and tops up her
- * account. Each schedule takes one of the three, since a small race is the quickest to search; or it takes them all.
+ * Ann books a trip. While that saga runs she cancels it, books another, looks at it and tops up her account, or insures
+ * it. Each schedule takes one of the four, since a small race is the quickest to search; or it takes them all.
  */
 export function tripsScenario(design: Design, rivals: 'one' | 'all' = 'one'): Scenario {
   return async (kit) => {

@@ -23,11 +23,11 @@ test('the sound form survives all the rivals at once', async () => {
 })
 
 test('the example prints only JSON, and the same bytes for the same seed', async () => {
-  const words = ['--json', '--seed', '3', '--schedules', '500']
+  const words = ['--json', '--seed', '3']
   const [first, second] = await Promise.all([example(...words), example(...words)])
   expect(second).toEqual(first)
   const [survivor, ...faults] = JSON.parse(first.stdout)
-  expect(survivor).toEqual({ name: 'sound', faulty: false, found: false, schedules: 500, steps: 0 })
+  expect(survivor).toEqual({ name: 'sound', faulty: false, found: false, schedules: 1000, steps: 0 })
   expect(faults).toMatchObject(Object.keys(plantedFaults).map((name) => ({ name, faulty: true, found: true })))
   expect(Math.max(...faults.map(({ steps }) => steps))).toBeLessThanOrEqual(12)
 })

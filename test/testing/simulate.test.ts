@@ -272,6 +272,13 @@ describe('by itself, a simulation finds', () => {
     expect(failure).toMatchObject({ code: 'SCENARIO_FAILED', cause: error })
   })
 
+  test('a scenario that polls for something that never happens', async () => {
+    const poll = async (kit) => {
+      for (;;) await kit.settle()
+    }
+    expect((await failureOf(poll, { maxSteps: 50 })).message).toContain('Still running:\n  - the test itself')
+  })
+
   test('a scenario that waits for services that it does not run', async () => {
     const { code, message } = await failureOf(() => new Promise(() => {}), { stuckAfterMs: 50 })
     expect([code, message.includes('await kit.settle() first')]).toEqual(['STUCK', true])

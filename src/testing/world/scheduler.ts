@@ -173,18 +173,19 @@ export class Scheduler {
   }
 
   #passTime(): boolean {
+    if (this.steps >= this.#options.maxSteps) return this.#giveUp()
     const [timer] = this.clock.awaited
     const isIdle = !timer && this.tasks.blocked.length === 0
     const pauses = [...this.#pauses]
     const over = pauses.find(({ until }) => (until === undefined ? isIdle : until <= this.clock.now))
     if (over) {
+      this.steps++
       this.#pauses.delete(over)
       over.end()
       return true
     }
     const next = Math.min(timer?.dueAt ?? Infinity, ...pauses.map(({ until }) => until ?? Infinity))
     if (next === Infinity) return false
-    if (this.steps >= this.#options.maxSteps) return this.#giveUp()
     this.steps++
     this.clock.moveTo(next)
     return true
@@ -209,5 +210,8 @@ export class Scheduler {
 }
 
 function notSettled(code: string, problem: string, running: readonly string[]): Error {
-  return new EventsealError(code, `${problem}. Still running:${bulleted(running)}`)
+  return new EventsealError(
+    code,
+    `${problem}. Still running:${bulleted(running.length > 0 ? running : ['the test itself'])}`,
+  )
 }
