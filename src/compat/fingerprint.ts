@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto'
-import { type Definitions, nameOfReference, withDefinitions } from '../contract/definitions.js'
+import { type Definitions, nameOfReference, referencedNames, withDefinitions } from '../contract/definitions.js'
 import { isObject, type JsonSchema, type SchemaObject } from '../contract/json.js'
 import { isAnnotation } from '../contract/producer-schema.js'
 import { mapSubschemas } from '../contract/subschemas.js'
@@ -36,6 +36,9 @@ interface Unfolded {
   readonly isRecursive: boolean
 }
 
+/** A definition that is met again before it is finished is in a cycle. */
+const UNFINISHED: Unfolded = { value: true, isRecursive: true }
+
 const unfolded = new WeakMap<Definitions, Map<string, Unfolded>>()
 
 /**
@@ -47,9 +50,14 @@ export function fingerprint(root: JsonSchema, definitions: Definitions): string 
   unfolded.set(definitions, known)
 
   const definition = (name: string): Unfolded => {
-    if (!known.has(name)) {
-      known.set(name, { value: true, isRecursive: true })
-      known.set(name, unfold(definitions[name] ?? true))
+    // Depth first with a stack of its own, since a chain of definitions can be longer than the call stack is deep.
+    const stack = known.has(name) ? [] : [name]
+    for (let top = stack.at(-1); top !== undefined; top = stack.at(-1)) {
+      known.set(top, UNFINISHED)
+      const body = definitions[top] ?? true
+      const next = referencedNames(body).find((other) => !known.has(other))
+      if (next === undefined) known.set(stack.pop() as string, unfold(body))
+      else stack.push(next)
     }
     return known.get(name) as Unfolded
   }

@@ -28,7 +28,9 @@ export function removals(
     const live = past.filter((ancestor) => isLive(ancestor, rulings))
     // A document that has since chosen a looser mode speaks for the events that it had.
     const mode = override ?? (document && document.mode !== 'additive' ? document.mode : revision.snapshot.mode)
-    const twin = isLatest(history, revision) ? newcomers.get(likeness(revision)) : undefined
+    const retitled =
+      document?.kind === 'json-schema' ? document.events.find((event) => !ancestors.has(event)) : undefined
+    const twin = isLatest(history, revision) ? (retitled ?? newcomers.get(likeness(revision))) : undefined
     if (live.length === 0 || (mode !== 'additive' && !twin)) {
       const message = `${name} was removed. ${live.length === 0 ? 'It is retired.' : `The mode ${mode} allows that.`}`
       return document && isLatest(history, revision) ? findingAt(place, 'info', 'event-removed', message, name) : []

@@ -33,6 +33,7 @@ export interface LoadedEvent extends NamedEvent {
 
 /** One file with events: an AsyncAPI document, or a plain schema. Versions are kept for each. */
 export interface Document {
+  readonly kind: Contract['kind']
   readonly path: string
   readonly title: string
   readonly mode: Mode
@@ -40,11 +41,11 @@ export interface Document {
 }
 
 export function documentsOf(contracts: readonly Contract[]): Document[] {
-  return contracts.flatMap(({ kind, path, title, mode, events: models }) => {
+  return contracts.flatMap(({ kind, path, title, mode, events: models }): Document | Document[] => {
     const events = models.map((model) => loadedEvent(model, model.mode ?? mode))
-    if (kind === 'asyncapi') return { path, title, mode, events }
+    if (kind === 'asyncapi') return { kind, path, title, mode, events }
     return events.map((event) => {
-      return { path: event.model.placeOf().file, title: event.name, mode: event.snapshot.mode, events: [event] }
+      return { kind, path: event.model.placeOf().file, title: event.name, mode: event.snapshot.mode, events: [event] }
     })
   })
 }

@@ -1,7 +1,17 @@
-import type { Finding, Loaded } from '../schema/model.js'
+import type { Contract, Finding, Loaded } from '../schema/model.js'
 
-/** The faults that leave types and validators right. Examples need ajv, which is loaded only if there are some. */
+/** For fewer events than this, compiling their validators costs less than loading the prover. */
+const MANY_EVENTS = 25
+
+/** The faults that leave types and validators right. What checks the examples is loaded only if there are some. */
 export async function contractWarnings({ contracts, warnings }: Loaded): Promise<Finding[]> {
-  const hasExamples = contracts.some(({ events }) => events.some(({ examples }) => examples.length > 0))
-  return [...warnings, ...(hasExamples ? (await import('../schema/examples.js')).exampleWarnings(contracts) : [])]
+  const withExamples = (among: readonly Contract[]): number =>
+    among.flatMap(({ events }) => events).filter(({ examples }) => examples.length > 0).length
+  let doubtful = contracts
+  if (withExamples(contracts) >= MANY_EVENTS) {
+    const { eventsWithDoubtfulExamples } = await import('./examples.js')
+    doubtful = contracts.map((contract) => ({ ...contract, events: eventsWithDoubtfulExamples(contract) }))
+  }
+  if (withExamples(doubtful) === 0) return [...warnings]
+  return [...warnings, ...(await import('../schema/examples.js')).exampleWarnings(doubtful)]
 }

@@ -46,6 +46,11 @@ test('two plain schemas are one event, whatever their files are called', async (
   expect((await against(object({ id: string }, { 'x-topic': 'elsewhere' }))).breaks).toEqual(['topic-changed'])
 })
 
+test('a plain schema with a new title is another event type, in any mode', async () => {
+  const { json } = project({ 'v1.json': object({}, { title: 'A' }), 'v2.json': object({}, { title: 'B' }) })
+  expect((await json('check v2.json --against v1.json --mode full')).breaks).toEqual(['event-type-changed'])
+})
+
 test('a missing or unreadable baseline is exit 2, never a pass', async () => {
   const { check, commit, json } = project({ ...contract(integer), 'broken.yaml': 'a: [', 'empty/readme.txt': '' })
   expect((await check({}, '--against main')).code).toBe(2)

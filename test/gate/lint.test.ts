@@ -40,7 +40,7 @@ test.each([
 ])('%s cannot', (pattern) => expect(backtracksExponentially(pattern)).toBe(false))
 
 test('a name is a command only if it opens with a verb and nothing in it has happened', async () => {
-  const names = ['SendEmail', 'CreateOrderV2', 'ChargeFailed', 'RequestSent', 'OrderCreated', 'Heartbeat']
+  const names = ['SendEmail', 'CreateOrderV2', 'ChargeFailed', 'RequestSent', 'BookLent', 'OrderCreated', 'Heartbeat']
   const { findings } = await project({
     'schemas/a.json': asyncapi(Object.fromEntries(names.map((name) => [name, keyed]))),
   }).json('lint')
@@ -114,4 +114,17 @@ test('no command fetches a $ref, not even one that only the parser would follow'
   for (const command of ['lint', 'publish', 'check']) await json(`${command} --map ${url}/id.json=vendor/id.json`)
   await run('docs --out site', { 'package.json': { eventseal: { map: { [`${url}/`]: 'vendor' } } } })
   expect(requests).toBe(0)
+})
+
+test.each([3, 60])('among %i events, the one bad example is a warning for check', async (count) => {
+  const message = (at) => [
+    `Event${at}`,
+    { ...keyed, examples: [{ payload: { id: 'a' } }, { payload: { id: at === 2 ? 0 : 'b' } }] },
+  ]
+  const messages = Object.fromEntries(Array.from({ length: count }, (_, at) => message(at)))
+  const { code, findings } = await project({ 'schemas/a.json': asyncapi(messages) }).check()
+  expect(findings.filter(({ severity }) => severity !== 'info')).toMatchObject([
+    { rule: 'invalid-example', event: 'Event2', pointer: '/id' },
+  ])
+  expect(code).toBe(0)
 })

@@ -15,6 +15,21 @@ const when = (then) =>
 // Who breaks: old consumers (forward), new consumers of old events (backward), both, or only the additive promise.
 const BREAKS = [
   [
+    'a new field is required by another',
+    field(string),
+    object({ x: string, y: string }, { dependencies: { x: ['y'] } }),
+    'backward',
+    'field-required /y',
+  ],
+  ['a field is forbidden', field(string), field(false), 'backward', 'schema-changed /x'],
+  [
+    'a field of another type joins a map',
+    object({ x: string }, { additionalProperties: string }),
+    object({ x: string, y: integer }, { additionalProperties: string }),
+    'both',
+    'open-object /y',
+  ],
+  [
     'a required field is added',
     field(string),
     object({ x: string, y: string }, { required: ['y'] }),

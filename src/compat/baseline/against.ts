@@ -66,7 +66,7 @@ function asCopy(old: Document, scope: Scope): Document {
   const [now] = scope.documents
   if (!now || scope.path === scope.base) return old
   const [event, counterpart] = [old.events[0], now.events[0]]
-  const isPlain = scope.loaded.contracts[0]?.kind === 'json-schema' && old.events.length === 1
+  const isPlain = old.kind === 'json-schema' && now.kind === 'json-schema'
   if (!isPlain || !event || !counterpart || hasTitle(old)) return { ...old, path: now.path }
 
   // With no title, a plain schema has its name from its file, and perhaps its type and topic too.

@@ -1,4 +1,4 @@
-import { type JsonSchema, joinPointer, type SchemaObject } from '../../contract/json.js'
+import { type JsonSchema, joinPointer } from '../../contract/json.js'
 import { producerSchema } from '../../contract/producer-schema.js'
 import { declaredNames } from '../../contract/schema-parts.js'
 import { valueKey } from '../../contract/values.js'

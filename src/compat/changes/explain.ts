@@ -70,23 +70,34 @@ function editBehind(comparison: Comparison, direction: Direction, { pointer, key
     const [was, is] = [declares(old, name), declares(now, name)]
     const isLast = depth === path.length - 1
     if (was && !is && now.length > 0) return removedField(comparison, path.slice(0, depth), name, now)
-    if (isLast && keyword === 'required') {
+    const isMissing = isLast && valueAt(witness, path) === undefined
+    const when = keyword === 'dependentRequired' ? ' when another field is present' : ''
+    if (isMissing) {
       return direction === 'forward'
-        ? field(depth, 'field-optional', 'is no longer required', 'Keep it required: old consumers rely on it.')
+        ? field(depth, 'field-optional', `is no longer required${when}`, 'Keep it required: old consumers rely on it.')
         : field(
             depth,
             'field-required',
-            was ? 'is now required' : 'was added as a required field',
+            `${was ? 'is now required' : 'was added as a required field'}${when}`,
             'Make it optional: old events lack it, and a default does not fill it in.',
           )
+    }
+    if (isLast && keyword === 'false') {
+      const what = direction === 'forward' ? 'was forbidden, and is now allowed' : 'is now forbidden'
+      return field(depth, 'schema-changed', what, 'Undo the change.')
     }
     const isClosed = isLast && /^(additional|unevaluated)Properties$/.test(keyword)
     if (isClosed && direction === 'forward' && is && !was) {
       return field(depth, 'closed-object', 'was added to a closed object', CLOSED_FIX)
     }
     if (isClosed) return changeAt(comparison, keyword, path.slice(0, depth), old, now)
-    if (is && !was && direction === 'backward' && isOpen(old, name)) {
-      return field(depth, 'open-object', 'was added where old producers could write any value', OPEN_FIX)
+    if (is && !was && isOpen(old, name)) {
+      return field(
+        depth,
+        'open-object',
+        'was added to an open object, where other values were allowed under that name',
+        OPEN_FIX,
+      )
     }
   }
   // Where one side says nothing, as below an object that became a map, the change is at the last place that both know.

@@ -14,8 +14,15 @@ const IMPERATIVES = new Set(
   Rename Renew Request Reserve Reset Retry Revoke Run Save Schedule Send Set Ship Start Stop Store Submit Subscribe Suspend
   Sync Transfer Trigger Turn Unlock Unsubscribe Update Upload Validate Verify Withdraw`.split(/\s+/),
 )
-const PAST_TENSE =
-  /ed$|^(Sent|Paid|Made|Done|Built|Sold|Held|Lost|Found|Begun|Given|Taken|Written|Withdrawn|Undone|Reset|Set|Due|Ready|Complete)$/
+/** Irregular participles, and a few words that also state a fact. */
+const FACTS = new Set(
+  `Begun Bent Bid Bitten Blown Born Bought Bound Broadcast Broken Brought Built Burnt Cast Caught Chosen Come Complete Cut
+  Dealt Done Drawn Driven Due Eaten Fallen Fed Felt Flown Forbidden Forgiven Forgotten Fought Found Frozen Given Gone Got
+  Grown Heard Held Hidden Hit Hung Kept Known Laid Learnt Left Lent Let Lit Lost Made Meant Met Overdrawn Overdue
+  Overridden Overwritten Paid Put Quit Read Ready Rebuilt Redone Repaid Resent Reset Resold Rewritten Ridden Risen Run Said
+  Seen Sent Set Shaken Shot Shown Shut Sold Sought Spent Split Spoken Spread Stolen Struck Stuck Sunk Swept Taken Taught
+  Thrown Told Torn Undone Unfrozen Unpaid Unset Upheld Withdrawn Withheld Woken Won Worn Written`.split(/\s+/),
+)
 
 /** What will hurt later: names that mislead, events with no order, and schemas that cannot grow or be met. */
 export function designFaults({ events, mode }: Contract): Finding[] {
@@ -36,7 +43,7 @@ export function designFaults({ events, mode }: Contract): Finding[] {
 function eventFaults({ name, key, keySchema, placeOf }: EventModel): Finding[] {
   const [first = '', ...others] = name.match(/[A-Z][a-z]*/g) ?? []
   const faults: [rule: string, message: string][] = []
-  if (IMPERATIVES.has(first) && others.length > 0 && !others.some((word) => PAST_TENSE.test(word))) {
+  if (IMPERATIVES.has(first) && others.length > 0 && !others.some((word) => word.endsWith('ed') || FACTS.has(word))) {
     faults.push([
       'command-name',
       'is named as a command.\nAn event says what has happened, in the past tense: EmailRequested, not SendEmail. If it really asks another service to act, give its operation a `reply`.',

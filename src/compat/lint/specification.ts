@@ -41,7 +41,7 @@ export async function specificationFaults(contracts: readonly Contract[], option
 }
 
 const MESSAGE_FIELDS =
-  /^(name|title|summary|description|messageId|schemaFormat|contentType|payload|headers|correlationId|tags|externalDocs|deprecated|examples|bindings|traits)$/
+  /^(x-.*|name|title|summary|description|messageId|schemaFormat|contentType|payload|headers|correlationId|tags|externalDocs|deprecated|examples|bindings|traits)$/
 
 /** Of a faulty AsyncAPI 2 message, the parser also says that it is no `oneOf` list, and so blames its every field. */
 function withoutEchoes(diagnostics: readonly Diagnostic[]): Diagnostic[] {
