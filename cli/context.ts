@@ -12,6 +12,8 @@ export interface Context extends Io {
   display(path: string): string
   /** Writes a line to standard output. */
   print(line: string): void
+  /** Writes a line to standard error. */
+  log(line: string): void
   /** Shows what is going on, on a terminal only, until the next output. */
   progress(text: string): void
   /** Prints findings and a closing line in the chosen `--format`. Gives 1 if any finding is an error. */
@@ -44,6 +46,7 @@ export function createContext(io: Io, format: Format): Context {
     resolve: (path) => resolve(io.cwd, path),
     display,
     print: (line) => write(io.stdout, `${line}\n`),
+    log: (line) => write(io.stderr, `${line}\n`),
     progress(text) {
       if (!isTerminal(io.stderr, io.env)) return
       write(io.stderr, `${printable(text)}…`)

@@ -13,6 +13,7 @@ export const accept = defineCommand({
       .option('against', { type: 'string', requiresArg: true, describe: 'The baseline that `check` is run with' }),
   async run(args, context) {
     const { path, options } = contractOf(args, context)
+    context.progress('Checking')
     const [{ openScope }, { acceptBreak }] = await Promise.all([
       import('../../src/compat/scope.js'),
       import('../../src/compat/decisions.js'),

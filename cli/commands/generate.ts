@@ -37,6 +37,7 @@ interface Job {
 
 async function generateOnce(job: Job, context: Context): Promise<ExitCode> {
   const { path, options, out, checks } = job
+  context.progress(checks ? 'Checking' : 'Generating')
   const [{ loadContracts }, { generateFiles }, { staleFiles, writeFiles }] = await Promise.all([
     import('../../src/schema/load.js'),
     import('../../src/codegen/module.js'),

@@ -13,6 +13,7 @@ export const history = defineCommand({
       .option('format', { choices: ['text', 'json'], default: 'text', requiresArg: true, describe: 'How to print it' }),
   async run(args, context) {
     const { path, options } = contractOf(args, context)
+    context.progress('Comparing versions')
     const [{ openScope }, { timelines, noSuchEvent }] = await Promise.all([
       import('../../src/compat/scope.js'),
       import('../../src/compat/timeline.js'),

@@ -16,6 +16,7 @@ export const migrate = defineCommand({
       context,
       async (store) => {
         if (args.print) return store.migrationScript().trimEnd()
+        context.progress('Migrating')
         await store.migrate()
         return 'The tables are up to date.'
       },

@@ -1,8 +1,10 @@
 import { isUtf8 } from 'node:buffer'
 import { EventsealError } from '../../src/contract/errors.js'
 import type { ParkedEvent, ParkedMessage } from '../../src/operations/parked.js'
+import type { Store } from '../../src/stores/store.js'
 import { defineCommand } from '../command.js'
 import { jsonOption, limitOption, storeOption, withStore } from '../runtime-options.js'
+import { suggest } from '../suggest.js'
 import { duration, table } from '../table.js'
 import { printable } from '../terminal.js'
 
@@ -36,6 +38,14 @@ function show(message: ParkedMessage): string {
     .join('\n')
 }
 
+/** A mistyped owner must not look like one with nothing parked. */
+async function checkOwner(store: Store<unknown>, owner: string): Promise<void> {
+  const { ownersIn } = await import('../../src/operations/status.js')
+  const known = await ownersIn(store)
+  if (known.includes(owner)) return
+  throw new EventsealError('USAGE', `The store knows no consumer or service "${owner}". ${suggest(owner, known)}`)
+}
+
 export const parked = defineCommand({
   usage: 'parked <action> [id]',
   summary: 'List, show, replay or discard parked events',
@@ -65,6 +75,7 @@ export const parked = defineCommand({
       new EventsealError('NOT_PARKED', `No parked event has the id ${id}. See: eventseal parked list`)
 
     const [json, text] = await withStore(args, context, async (store): Promise<[unknown, string]> => {
+      if (owner) await checkOwner(store, owner)
       const events = parkedEvents(store, systemEnvironment)
       if (action === 'list') {
         const found = await events.list({ owner, limit })

@@ -45,7 +45,7 @@ export const relay = defineCommand({
     const log =
       (level: string): Logger['info'] =>
       (fields, message) =>
-        context.stderr.write(`${JSON.stringify({ time: new Date(), level, message, ...fields })}\n`)
+        context.log(JSON.stringify({ time: new Date(), level, message, ...fields }))
     const logger = { info: log('info'), warn: log('warn'), error: log('error') }
 
     const sent = await withStore(args, context, (store) =>
@@ -58,12 +58,16 @@ export const relay = defineCommand({
             const service = createService({ name, store, broker, logger, relay: { cdc: args.cdc }, cleanUp: false })
             const server =
               args.healthPort === undefined ? undefined : await serveHealth(service, args.healthPort, args.healthHost)
+            const showProgress = (): void => context.progress(`${service.counts.sent} sent`)
+            const ticker = args.once ? setInterval(showProgress, 250) : undefined
             try {
               await service.start()
               logger.info({ service: name }, 'The relay has started')
+              if (args.once) showProgress()
               if (args.once) await service.drain({ timeoutMs: Number.POSITIVE_INFINITY, signal })
               else if (!signal.aborted) await once(signal, 'abort')
             } finally {
+              clearInterval(ticker)
               server?.close().closeAllConnections()
               await service.stop()
             }

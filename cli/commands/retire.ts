@@ -18,6 +18,7 @@ export const retire = defineCommand({
       .option('against', { type: 'string', requiresArg: true, describe: 'The baseline that `check` is run with' }),
   async run(args, context) {
     const { path, options } = contractOf(args, context)
+    context.progress('Retiring')
     const [{ openScope }, decisions] = await Promise.all([
       import('../../src/compat/scope.js'),
       import('../../src/compat/decisions.js'),

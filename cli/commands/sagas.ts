@@ -88,6 +88,7 @@ export const sagas = defineCommand({
       throw new EventsealError('USAGE', `sagas ${action} takes ${takes}.`)
     }
 
+    context.progress('Reading')
     const [json, text] = await withStore(args, context, async (store): Promise<[unknown, string]> => {
       const operations = sagaOperations(store, systemEnvironment, { service })
       if (action === 'list') {

@@ -11,6 +11,7 @@ import {
   withBroker,
   withStore,
 } from '../runtime-options.js'
+import { suggest } from '../suggest.js'
 import { duration, table } from '../table.js'
 import { printable } from '../terminal.js'
 
@@ -42,13 +43,14 @@ export const status = defineCommand({
   options: (yargs) => jsonOption(serviceOption(brokerOption(storeOption(yargs)))),
   async run(args, context) {
     const { serviceStatus, servicesIn } = await import('../../src/operations/status.js')
+    context.progress('Reading')
     const read = (broker?: Broker): Promise<ServiceStatus[]> =>
       withStore(args, context, async (store) => {
         const known = await servicesIn(store)
         if (args.service && !known.includes(args.service)) {
           throw new EventsealError(
             'USAGE',
-            `The store knows no service "${args.service}". It has: ${known.join(', ') || 'none'}.`,
+            `The store knows no service "${args.service}". ${suggest(args.service, known)}`,
           )
         }
         return Promise.all(

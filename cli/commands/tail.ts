@@ -8,6 +8,7 @@ import { type ContractArguments, contractOf, contractOptions } from '../contract
 import { flush } from '../flush.js'
 import { untilInterrupted } from '../interrupt.js'
 import { brokerOption, jsonOption, limitOption, withBroker } from '../runtime-options.js'
+import { suggest } from '../suggest.js'
 import { paintFor, printable } from '../terminal.js'
 
 /** The contract's events. Without a contract in the default place, messages are decoded and not checked. */
@@ -51,11 +52,12 @@ export const tail = defineCommand({
       if (!topics.includes(args.topic)) {
         throw new EventsealError(
           'TOPIC_MISSING',
-          `The broker has no topic "${args.topic}". It has: ${topics.slice(0, 20).join(', ') || 'none'}.`,
+          `The broker has no topic "${args.topic}". ${suggest(args.topic, topics)}`,
         )
       }
       await untilInterrupted(async (signal) => {
         let shown = 0
+        context.progress(`Waiting for events on ${args.topic}`)
         for await (const event of tailEvents(broker, types, args.topic, args.from, signal)) {
           context.print(args.json ? JSON.stringify(event) : describe(event, context))
           if (++shown === args.limit || !(await flush(context.stdout))) break

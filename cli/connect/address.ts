@@ -21,6 +21,9 @@ export function fileOf(part: string, address: string, context: Context, create: 
   if (/[@=]/.test(address) && !existsSync(context.resolve(address)))
     throw badAddress(part, 'is neither a file nor a URL')
   const file = context.resolve(address)
+  if (/^[\w.-]+:\d+(?:[,/]|$)/.test(address) && !existsSync(file)) {
+    throw badAddress(part, `needs a scheme before its host, such as ${part === 'store' ? 'postgres' : 'kafka'}://`)
+  }
   if (!create && !existsSync(file)) throw badAddress(part, `names ${context.display(file)}, which does not exist`)
   return file
 }

@@ -85,6 +85,16 @@ export async function servicesIn<Tx>(store: Store<Tx>): Promise<string[]> {
   return [...new Set(names)].sort()
 }
 
+/** All that can own a parked event: each service, for its relay, and each consumer. */
+export async function ownersIn<Tx>(store: Store<Tx>): Promise<string[]> {
+  const names = [
+    ...(await servicesIn(store)),
+    ...(await distinct(store.rows(), handlers, 'consumer')),
+    ...(await distinct(store.rows(), lanes, 'owner')),
+  ]
+  return [...new Set(names)].sort()
+}
+
 /** Reads a service's state from its store and broker, so it works while the service is stuck or down. */
 export async function serviceStatus<Tx>(
   store: Store<Tx>,

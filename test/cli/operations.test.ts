@@ -53,7 +53,11 @@ onEachStore('an operator', (kind) => {
       code: 2,
       stderr: expect.stringContaining('No parked event'),
     })
-    expect(await json('parked replay --all --owner shop/other')).toEqual({ count: 0 })
+    expect(await json('parked replay --all --owner shop')).toEqual({ count: 0 })
+    expect(await cli('parked list --owner shop/biling')).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('Did you mean shop/billing?'),
+    })
     expect(await json('parked discard b1')).toEqual({ count: 1 })
     expect(await json('parked replay --all')).toEqual({ count: 1 })
     await shop.drain()
@@ -100,7 +104,32 @@ test('tail decodes and checks each message', async () => {
     { verdict: 'unchecked', type: 'Other' },
   ])
   expect((await eventseal(tempFolder(), args)).stdout).toContain('unchecked Stepped a#1 {"key":"a","n":1}')
-  expect((await eventseal(folder, args.with(1, 'stepz'))).stderr).toContain('It has: steps')
+  expect((await eventseal(folder, args.with(1, 'stepz'))).stderr).toContain('Did you mean steps?')
+  expect((await eventseal(folder, args.with(1, 'orders'))).stderr).toContain('It has: steps')
+})
+
+test('each command that can take long shows progress on a terminal, and none in a pipe', async () => {
+  const { env, broker } = await setUp('sqlite')
+  await broker.send([stepMessage('a1')])
+  const folder = tempFolder({ 'schemas/stepped.json': { title: 'Stepped', type: 'object' } })
+  for (const args of [
+    'generate --out generated',
+    'history',
+    'migrate',
+    'status',
+    'sagas list',
+    'relay --service shop --once',
+    'tail steps --from earliest --limit 1',
+  ]) {
+    expect((await eventseal(folder, args, { env, isTTY: true })).stderr, args).toContain('…\r\u001b[K')
+    expect((await eventseal(folder, args, { env })).stderr, args).not.toContain('…')
+  }
+})
+
+test('a host without a scheme is not taken for a file to create', async () => {
+  const { env } = await setUp('sqlite')
+  const result = await eventseal(tempFolder(), 'relay --service shop --once --broker 127.0.0.1:9092', { env })
+  expect(result).toMatchObject({ code: 2, stderr: expect.stringContaining('kafka://') })
 })
 
 test('a wrong address is named, without its password', async () => {
