@@ -23,6 +23,7 @@ interface Resource {
 /** For each dynamic anchor, the pointer to the outermost schema on the way here that has it. */
 type Scope = ReadonlyMap<string, string>
 
+const NO_SCOPE: Scope = new Map()
 const DATA_KEYWORDS = new Set(['const', 'enum', 'default', 'examples', 'example'])
 const REFERENCE_KEYWORDS = ['$ref', '$dynamicRef', '$recursiveRef']
 /** `$recursiveAnchor` is a dynamic anchor with no name. */
@@ -51,7 +52,7 @@ export class SchemaDocument {
   node(source: unknown, pointer: string, from: SchemaNode | undefined, within = from?.resource): SchemaNode {
     if (!isSchema(source)) throw this.invalid(pointer, 'must be a schema: an object, true or false')
     const resource = this.#byPointer.get(pointer) ?? (within as Resource)
-    let scope: Scope = from?.scope ?? new Map()
+    let scope: Scope = from?.scope ?? NO_SCOPE
     if (resource.dynamicAnchors.size > 0) scope = new Map([...resource.dynamicAnchors, ...scope])
     const key = scope.size === 0 ? pointer : JSON.stringify([pointer, ...[...scope].sort()])
     const node = this.#nodes.get(key) ?? new SchemaNode(this, source, pointer, resource, scope)
@@ -89,7 +90,8 @@ export class SchemaDocument {
   #index(value: unknown, path: string[], outer: Resource, isMap: boolean): void {
     if (typeof value !== 'object' || value === null) return
     const resource = isObject(value) && !isMap ? this.#identify(value, path, outer) : outer
-    for (const [name, child] of Object.entries(value)) {
+    for (const name of Object.keys(value)) {
+      const child = (value as SchemaObject)[name]
       if (typeof child !== 'object' || (!isMap && DATA_KEYWORDS.has(name))) continue
       path.push(name)
       this.#index(child, path, resource, !isMap && SUBSCHEMA_KEYWORDS.get(name) === 'map')
@@ -129,6 +131,7 @@ export class SchemaNode {
   readonly scope: Scope
   readonly keywords: SchemaObject
   readonly #sources: Upgraded['sources']
+  #children: Record<string, [string, SchemaNode][]> | undefined
 
   constructor(document: SchemaDocument, source: JsonSchema, pointer: string, resource: Resource, scope: Scope) {
     const upgraded = upgradeNode(typeof source === 'boolean' ? {} : source, resource.dialect)
@@ -156,9 +159,15 @@ export class SchemaNode {
   }
 
   /** The schemas in a keyword's list or map, each with its index or name. */
-  children(keyword: string): [string, SchemaNode][] {
+  children(keyword: string): readonly [string, SchemaNode][] {
     const held = this.keywords[keyword]
     if (held === undefined) return []
+    this.#children ??= {}
+    this.#children[keyword] ??= this.#readChildren(keyword, held)
+    return this.#children[keyword]
+  }
+
+  #readChildren(keyword: string, held: unknown): [string, SchemaNode][] {
     const isList = SUBSCHEMA_KEYWORDS.get(keyword) === 'list'
     if (!(isList ? Array.isArray(held) : isObject(held))) throw this.invalid(keyword, isList ? 'a list' : 'an object')
     const base = this.pointerTo(keyword)

@@ -94,7 +94,8 @@ function whenPresent(terms: Terms, name: string, then: Term): Term {
 }
 
 function typeTerm(node: SchemaNode, { terms }: Reading): Term {
-  const names = [node.keywords.type].flat() as string[]
+  const { type: written } = node.keywords
+  const names: unknown[] = Array.isArray(written) ? written : [written]
   const types = names.map((name) => (name === 'integer' ? 'number' : name) as JsonType)
   if (names.length === 0 || !types.every((type) => TYPES.includes(type))) {
     throw node.invalid('type', `one or more of ${TYPES.join(', ')} and integer`)
