@@ -49,7 +49,7 @@ test('publint and are-the-types-wrong find nothing', async () => {
     JSON.parse(readFileSync(join(project, 'package.json'), 'utf8')).dependencies.eventseal.slice(5),
   )
   expect(await run(root, 'npx', 'publint', 'run', tarball, '--strict')).toContain('All good')
-  expect(await run(root, 'npx', 'attw', tarball, '--profile', 'esm-only')).toBeTypeOf('string')
+  expect(await run(root, 'npx', 'attw', tarball, '--ignore-rules', 'cjs-resolves-to-esm')).toBeTypeOf('string')
 })
 
 test('npm start tells its story, and the counts add up', async () => {
