@@ -134,31 +134,29 @@ export class Orchestrator<Tx> {
     const { store, environment } = runtime
     const idOf = (key: string): string => sagaIdOf(runtime.name, definition[1].name, key)
     return {
-      start: (tx, key, input) => {
-        try {
+      start: (tx, key, input) =>
+        runtime.writer.guard(tx, () => {
           const started = startSaga(runtime, tx, definition, key, input)
           this.#wakeAfter(tx)
           return started
-        } catch (error) {
-          if (store.isSynchronous?.(tx)) throw error
-          return Promise.reject(error)
-        }
-      },
+        }),
       outcome: async (key, options) => this.#outcomes.wait(idOf(key), options),
       async find(key) {
         const instance = await Instance.load(store.rows(), environment, idOf(key))
         return instance && describe(store.rows(), instance, environment.now())
       },
-      cancel: async (tx, key) => {
-        await requireTransaction(store, tx)
-        const id = idOf(key)
-        const instance = this.#runner?.inHand(tx, id) ?? (await Instance.load(store.rows(tx), environment, id, 'wait'))
-        if (!instance) throw notFound(id)
-        const isCancelled = instance.cancel()
-        if (isCancelled && !instance.hasEnded) await instance.save(store.rows(tx))
-        this.#wakeAfter(tx)
-        return isCancelled
-      },
+      cancel: (tx, key) =>
+        runtime.writer.guard(tx, async () => {
+          await requireTransaction(store, tx)
+          const id = idOf(key)
+          const instance =
+            this.#runner?.inHand(tx, id) ?? (await Instance.load(store.rows(tx), environment, id, 'wait'))
+          if (!instance) throw notFound(id)
+          const isCancelled = instance.cancel()
+          if (isCancelled && !instance.hasEnded) await instance.save(store.rows(tx))
+          this.#wakeAfter(tx)
+          return isCancelled
+        }),
     }
   }
 }

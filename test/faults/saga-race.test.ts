@@ -114,8 +114,11 @@ async function race(env) {
   await Promise.all([...Array.from({ length: CLIENTS }, client), reader(), killer()])
 
   const [trips] = databases
-  const unfinished = () => trips.store.rows().count({ name: 'eventseal_sagas' }, { ended_at: null })
-  await expect.poll(unfinished, { timeout: 240_000, interval: 250 }).toBe(0)
+  const unfinished = async () => {
+    const found = await trips.store.rows().find({ name: 'eventseal_sagas' }, { where: { ended_at: null }, limit: 5 })
+    return found.map(({ saga, state, progress }) => `${saga} ${state} ${progress}`)
+  }
+  await expect.poll(unfinished, { timeout: 240_000, interval: 250 }).toEqual([])
   const sagas = (await trips.all('eventseal_sagas')).map((row) => ({ ...row, ...JSON.parse(row.progress) }))
   const books = await readBooks(settings)
 

@@ -37,6 +37,18 @@ onEachStore('starting a saga', (kind) => {
     await expect(book.start(undefined, 't-1', {})).rejects.toMatchObject({ code: 'NO_TRANSACTION' })
   })
 
+  test('a start that is not awaited still commits whole', async () => {
+    const world = await sagaWorld(kind)
+    const trips = world.service()
+    const sagas = trips.saga(
+      defineSaga('locking')
+        .lock(() => ['a', 'b', 'c'])
+        .step('work', local(trips, 'work')),
+    )
+    await trips.transaction((tx) => void sagas.start(tx, 't-1', {}))
+    expect(await world.all('eventseal_saga_locks')).toHaveLength(3)
+  })
+
   test('starts that race on two instances make one saga and one first command', async () => {
     const world = await sagaWorld(kind)
     const instances = [world.service(), world.service()].map((service) => [service, booking(service)])
