@@ -64,3 +64,14 @@ test('samples are valid, varied and repeatable', () => {
   expect(new Set(samples.map(({ note }) => note))).toEqual(new Set(['gift', undefined]))
   expect(sample(schema, { seed: 3 })).toEqual(samples[3])
 })
+
+test('a break in a definition with 2^30 uses is listed once', () => {
+  const chain = (leaf) => {
+    const level = (depth) => object({ a: { $ref: `#/$defs/${depth + 1}` }, b: { $ref: `#/$defs/${depth + 1}` } })
+    return { $ref: '#/$defs/0', $defs: { ...Array.from({ length: 30 }, (_, depth) => level(depth)), 30: leaf } }
+  }
+  expect(findBreaks(chain(text), chain(integer))).toMatchObject({
+    breaks: [{ schemaPointer: '/$defs/30/type' }],
+    undecided: [],
+  })
+}, 30_000)

@@ -2,7 +2,7 @@ import { isObject, type Json, valueAt } from '../../contract/json.js'
 import type { Question } from './question.js'
 import { isUnion, type Relaxation, type Site } from './relaxation.js'
 import type { SchemaNode } from './translate/document.js'
-import { type Rule, rulesOf } from './translate/rules.js'
+import type { Rule } from './translate/rules.js'
 
 /** The innermost rule that a value breaks. */
 export interface Blame {
@@ -49,7 +49,7 @@ export function blame({ solver, translator }: Question, relaxation: Relaxation, 
       const { [name]: _, ...rest } = value as Record<string, Json>
       return solver.holds(rule.term, rest)
     }
-    const waived = site?.waived.get(index)
+    const waived = relaxation.waived(node, site, index)
     const isNew = (name: string): boolean =>
       !Array.isArray(waived) || !waived.some((names) => solver.holds(names, name))
     const fresh = suspects.filter(isNew)
@@ -77,7 +77,7 @@ export function nodeAt(
     const value = valueAt(whole, path.slice(0, depth)) as Json | undefined
     if (value !== undefined && !solver.holds(translator.term(node), value)) return undefined
     const step = path[depth]
-    const rules = rulesOf(node, translator)
+    const rules = translator.rules(node)
     if (step === undefined) {
       const [target] = rules.length === 1 && rules[0]?.keyword === '$ref' ? (rules[0].applies ?? []) : []
       return target ? find(target, depth) : node

@@ -31,6 +31,8 @@ export interface Undecided {
 /** Schemas are read as the run-time validator reads them. */
 export const RUN_TIME: Semantics = { assertFormats: true, contains: 'ajv' }
 const MAX_BREAKS = 2000
+/** Shared definitions can have exponentially many uses. After this many show one break, the rest are not visited. */
+const MAX_REPEATS = 6
 
 export function canonicalRoot(schema: JsonSchema): SchemaNode {
   return new SchemaDocument(schema, '2020-12', 'The schema').root
@@ -74,6 +76,7 @@ function collect(question: Question, a: SchemaNode, b: SchemaNode, breaks: Map<s
   const { translator, solver } = question
   const { terms } = translator
   const waivers: Waiver[] = []
+  const repeats = new Map<string, number>()
   const relaxed = (relaxation: Relaxation): Term => relaxation.term(b, relaxation.rootSite(b))
 
   while (waivers.length < MAX_BREAKS) {
@@ -87,7 +90,6 @@ function collect(question: Question, a: SchemaNode, b: SchemaNode, breaks: Map<s
     let witness = outcome.value
     let blamed = blame(question, relaxation, b, witness)
     const waiver = waiverFor(question, a, blamed, witness)
-    waivers.push(waiver)
     const otherRules = relaxed(new Relaxation(translator, [waiver]))
     if (!solver.holds(otherRules, witness)) {
       const alone = question.witness(terms.and([remaining, otherRules]))
@@ -100,6 +102,8 @@ function collect(question: Question, a: SchemaNode, b: SchemaNode, breaks: Map<s
     const schemaPointer = rule.keyword === 'false' ? node.pointer : node.pointerTo(rule.keyword)
     const sourcePointer = nodeAt(question, a, path, witness)?.pointer
     const key = JSON.stringify([schemaPointer, field, sourcePointer])
+    repeats.set(key, (repeats.get(key) ?? 0) + 1)
+    waivers.push({ ...waiver, everywhere: (repeats.get(key) as number) > MAX_REPEATS })
     const pointer = joinPointer(path)
     if (!breaks.has(key)) breaks.set(key, { pointer, keyword: rule.keyword, schemaPointer, sourcePointer, witness })
   }

@@ -5,14 +5,9 @@ import type { Translator } from './translate/translator.js'
 
 /** One use of a node. A shared definition has one for each way to it; a cycle has one for all of its rounds. */
 export class Site {
-  readonly node: SchemaNode
   readonly children = new Map<SchemaNode, Site>()
   /** By the index of the rule: true to leave it out, or the names of the fields that it no longer applies to. */
   readonly waived = new Map<number, Term[] | true>()
-
-  constructor(node: SchemaNode) {
-    this.node = node
-  }
 }
 
 export interface Waiver {
@@ -20,23 +15,26 @@ export interface Waiver {
   readonly route: readonly SchemaNode[]
   readonly rule: number
   readonly names: Term | undefined
+  /** It holds wherever the last node of the route is used. */
+  readonly everywhere?: boolean
 }
 
 /** A schema with some of its rules left out, so that a value that it still refuses shows a new break. */
 export class Relaxation {
   readonly #translator: Translator
   readonly #starts = new Map<SchemaNode, Site>()
+  readonly #everywhere = new Map<SchemaNode, Site>()
   readonly #refs = new Map<SchemaNode, TermOf<'ref'>>()
   readonly #terms = new Map<Site | SchemaNode, Term>()
   readonly #rules = new Map<Site | SchemaNode, Rule[]>()
 
   constructor(translator: Translator, waivers: readonly Waiver[]) {
     this.#translator = translator
-    for (const { route, rule, names } of waivers) {
+    for (const { route, rule, names, everywhere } of waivers) {
       let site: Site | undefined
-      for (const node of route) {
-        const sites = site?.children ?? this.#starts
-        site = sites.get(node) ?? new Site(node)
+      for (const node of everywhere ? route.slice(-1) : route) {
+        const sites = site?.children ?? (everywhere ? this.#everywhere : this.#starts)
+        site = sites.get(node) ?? new Site()
         sites.set(node, site)
       }
       const before = site?.waived.get(rule) ?? []
@@ -55,7 +53,8 @@ export class Relaxation {
 
   term(node: SchemaNode, site: Site | undefined): Term {
     const { terms, cuts, exact } = this.#translator
-    if (this.#starts.size === 0 || (!site && !exact(node).recursive)) return exact(node)
+    const isUntouched = this.#starts.size === 0 || (!site && !exact(node).recursive)
+    if (isUntouched && this.#everywhere.size === 0) return exact(node)
     const known = this.#refs.get(node) ?? this.#terms.get(site ?? node)
     if (known) return known
     const ref = cuts.has(node) ? terms.ref() : undefined
@@ -71,11 +70,17 @@ export class Relaxation {
     if (known) return known
     const reading: Reading = { ...this.#translator, term: (child) => this.term(child, this.siteOf(child, site)) }
     const rules = rulesOf(node, reading).map((rule, index) => {
-      const waived = site?.waived.get(index)
+      const waived = this.waived(node, site, index)
       return waived ? { ...rule, term: this.#waive(rule, waived) } : rule
     })
     this.#rules.set(site ?? node, rules)
     return rules
+  }
+
+  waived(node: SchemaNode, site: Site | undefined, rule: number): Term[] | true | undefined {
+    const [here, everywhere] = [site?.waived.get(rule), this.#everywhere.get(node)?.waived.get(rule)]
+    if (!here || !everywhere) return here ?? everywhere
+    return here === true || everywhere === true || [...here, ...everywhere]
   }
 
   /** What picks a branch of a union for a value: its type, its constant, and its fields that are constants. */

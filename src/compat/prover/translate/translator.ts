@@ -3,7 +3,7 @@ import { type Term, type TermOf, Terms } from '../logic/terms.js'
 import { formatTerm } from '../text/formats.js'
 import { patternLanguage } from '../text/language.js'
 import type { SchemaNode } from './document.js'
-import { type Reading, rulesOf } from './rules.js'
+import { type Reading, type Rule, rulesOf } from './rules.js'
 
 export interface Semantics {
   readonly assertFormats: boolean
@@ -23,6 +23,7 @@ export class Translator implements Reading {
   isAmbiguous = false
   readonly #semantics: Semantics
   readonly #done = new Map<SchemaNode, Term>()
+  readonly #rules = new Map<SchemaNode, Rule[]>()
   readonly #open = new Set<SchemaNode>()
   readonly #languages = new Map<string, Term>()
 
@@ -74,6 +75,12 @@ export class Translator implements Reading {
     if (this.#semantics.contains === 'ajv')
       return this.term(contains) === this.terms.all ? this.terms.none : this.terms.all
     return contains.resource.dialect === '2020-12' ? this.term(contains) : this.terms.none
+  }
+
+  rules(node: SchemaNode): Rule[] {
+    const rules = this.#rules.get(node) ?? rulesOf(node, this)
+    this.#rules.set(node, rules)
+    return rules
   }
 
   #body(node: SchemaNode): Term {
