@@ -7,15 +7,3 @@ export function table(rows: readonly (readonly (string | number)[])[]): string {
   const pad = (cell: string, at: number): string => cell.padEnd(widths[at] ?? 0)
   return cells.map((row) => row.map(pad).join('  ').trimEnd()).join('\n')
 }
-
-/** A length of time in its largest fitting unit. */
-export function duration(ms: number): string {
-  const units = [
-    ['d', 86_400_000],
-    ['h', 3_600_000],
-    ['min', 60_000],
-    ['s', 1000],
-  ] as const
-  const [unit, size] = units.find(([, size]) => ms >= size) ?? ['ms', 1]
-  return `${Math.floor(ms / size)} ${unit}`
-}

@@ -2,10 +2,11 @@ import { isUtf8 } from 'node:buffer'
 import { EventsealError } from '../../src/contract/errors.js'
 import type { ParkedEvent, ParkedMessage } from '../../src/operations/parked.js'
 import type { Store } from '../../src/stores/store.js'
+import { formatDuration } from '../../src/support/duration.js'
 import { defineCommand } from '../command.js'
 import { jsonOption, limitOption, storeOption, withStore } from '../runtime-options.js'
 import { suggest } from '../suggest.js'
-import { duration, table } from '../table.js'
+import { table } from '../table.js'
 import { printable } from '../terminal.js'
 
 const DEFAULT_LIMIT = 100
@@ -13,7 +14,7 @@ const DEFAULT_LIMIT = 100
 function list(events: readonly ParkedEvent[], limit: number): string {
   if (events.length === 0) return 'No event is parked.'
   const rows = events.map(({ id, owner, type, parkedAt, attempts, waiting, error }) => {
-    const age = duration(Math.max(0, Date.now() - parkedAt.getTime()))
+    const age = formatDuration(Math.max(0, Date.now() - parkedAt.getTime()))
     return [id, owner, type || '-', age, attempts, waiting, error.split('\n', 1)[0]?.slice(0, 160) ?? '']
   })
   const more = events.length === limit ? `\nThese are the first ${limit}. --limit shows more.` : ''
@@ -70,7 +71,7 @@ export const parked = defineCommand({
       throw new EventsealError('USAGE', `parked ${action} takes either an event's id or --all.`)
     }
     const { parkedEvents } = await import('../../src/operations/parked.js')
-    const { systemEnvironment } = await import('../../src/runtime/environment.js')
+    const { systemEnvironment } = await import('../../src/support/environment.js')
     const notParked = (): Error =>
       new EventsealError('NOT_PARKED', `No parked event has the id ${id}. See: eventseal parked list`)
 

@@ -1,8 +1,9 @@
 import { EventsealError } from '../../src/contract/errors.js'
 import type { SagaDetails, SagaOperations, SagaSummary, WaitingFor } from '../../src/saga/operations.js'
+import { formatDuration } from '../../src/support/duration.js'
 import { defineCommand } from '../command.js'
 import { jsonOption, limitOption, serviceOption, storeOption, withStore } from '../runtime-options.js'
-import { duration, table } from '../table.js'
+import { table } from '../table.js'
 import { printable } from '../terminal.js'
 
 const DEFAULT_LIMIT = 100
@@ -16,7 +17,7 @@ function list(sagas: readonly SagaSummary[], state: string | undefined, limit: n
   if (sagas.length === 0)
     return state ? `No saga is listed as ${state}.` : 'No saga is unfinished. --state lists others.'
   const rows = sagas.map((each) => {
-    const age = duration(Math.max(0, Date.now() - each.startedAt.getTime()))
+    const age = formatDuration(Math.max(0, Date.now() - each.startedAt.getTime()))
     return [each.id, `${each.service}/${each.saga}`, each.key, stateOf(each), each.step ?? '-', age]
   })
   const more = sagas.length === limit ? `\nThese are the first ${limit}. --limit shows more.` : ''
@@ -81,7 +82,7 @@ export const sagas = defineCommand({
     const { action, service, saga, key, state, limit = DEFAULT_LIMIT } = args
     const { sagaOperations } = await import('../../src/saga/operations.js')
     const { sagaIdOf } = await import('../../src/saga/engine/start.js')
-    const { systemEnvironment } = await import('../../src/runtime/environment.js')
+    const { systemEnvironment } = await import('../../src/support/environment.js')
     const id = args.id ?? (service && saga && key ? sagaIdOf(service, saga, key) : undefined)
     if (action === 'list' ? (args.id ?? key) !== undefined : id === undefined) {
       const takes = action === 'list' ? 'no id or --key' : "a saga's id, or --service, --saga and --key"

@@ -1,6 +1,7 @@
 import type { Broker } from '../../src/brokers/broker.js'
 import { EventsealError } from '../../src/contract/errors.js'
 import type { ServiceStatus } from '../../src/operations/status.js'
+import { formatDuration } from '../../src/support/duration.js'
 import { defineCommand } from '../command.js'
 import {
   addressOf,
@@ -12,12 +13,12 @@ import {
   withStore,
 } from '../runtime-options.js'
 import { suggest } from '../suggest.js'
-import { duration, table } from '../table.js'
+import { table } from '../table.js'
 import { printable } from '../terminal.js'
 
 function describe({ name, outbox, consumers, sagas }: ServiceStatus): string {
   const { queued, running, compensating, needsAttention, stranded } = sagas
-  const oldest = outbox.backlog > 0 ? duration(outbox.oldestUnsentAgeMs) : '-'
+  const oldest = outbox.backlog > 0 ? formatDuration(outbox.oldestUnsentAgeMs) : '-'
   return [
     table([
       [name, 'to do', 'oldest', 'retrying', 'parked', 'waiting'],

@@ -1,5 +1,5 @@
-import { optionalPeer } from '../../src/runtime/optional-peer.js'
 import type { Store } from '../../src/stores/store.js'
+import { optionalPeer } from '../../src/support/optional-peer.js'
 import type { Context } from '../context.js'
 import { badAddress, exportOf, fileOf, isModule, schemeOf } from './address.js'
 

@@ -1,6 +1,6 @@
 import { EventsealError, hasCode } from '../contract/errors.js'
-import { backoffMs, conflictBackoffMs } from '../runtime/backoff.js'
 import type { Runtime } from '../runtime/runtime.js'
+import { backoffMs, conflictBackoffMs } from '../support/backoff.js'
 
 /** Something to be applied. Once `failure` is set, it is to be held instead. */
 export interface Job {
@@ -19,7 +19,7 @@ export interface Attempt<J extends Job> {
 export const TRANSACTION_BUDGET_MS = 250
 const CONFLICTS_BEFORE_ALARM = 20
 /** While nothing succeeds there is no work to lose, so this many failures may share the transaction that holds them. */
-const FAILURES_PER_BATCH = 32
+const FAILURES_PER_BATCH = 16
 
 /**
  * Works through jobs in order, in batches that share a transaction. A failure rolls its batch back; the culprit is

@@ -1,12 +1,12 @@
 import { EventsealError } from '../contract/errors.js'
-import type { Environment } from '../runtime/environment.js'
-import { groupBy } from '../runtime/group-by.js'
 import { fromHeldRow, Lanes } from '../runtime/lanes.js'
 import { retryingConflicts } from '../runtime/transaction.js'
+import { distinct } from '../stores/distinct.js'
 import type { Where } from '../stores/rows.js'
 import type { Store } from '../stores/store.js'
 import { held, type LaneRow, lanes } from '../stores/tables.js'
-import { distinct } from './distinct.js'
+import type { Environment } from '../support/environment.js'
+import { groupBy } from '../support/group-by.js'
 
 export interface ParkedEvent {
   readonly id: string

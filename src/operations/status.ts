@@ -2,11 +2,11 @@ import type { Broker } from '../brokers/broker.js'
 import { messageOf } from '../contract/errors.js'
 import { resolveTopics } from '../inbox/consumer.js'
 import { ALIVE_MS } from '../inbox/registry.js'
-import { groupBy } from '../runtime/group-by.js'
 import { type SagaCounts, sagaCounts, servicesWithSagas } from '../saga/operations.js'
+import { distinct } from '../stores/distinct.js'
 import type { Store } from '../stores/store.js'
 import { handlers, held, lanes, leases, outbox } from '../stores/tables.js'
-import { distinct } from './distinct.js'
+import { groupBy } from '../support/group-by.js'
 import { serviceOf } from './parked.js'
 
 interface HeldCounts {

@@ -12,9 +12,9 @@ import { joinPointer, splitPointer, valueAt } from '../contract/json.js'
 import type { Shape } from '../contract/shape.js'
 import { fillTopic, hasParameters, matchTopic } from '../contract/topic.js'
 import type { Runtime } from '../runtime/runtime.js'
-import { invalidOption, unknownOption } from '../runtime/settings.js'
 import { tracePublish } from '../runtime/telemetry.js'
 import type { NewEvent } from '../stores/store.js'
+import { invalidOption, unknownOption } from '../support/settings.js'
 import { findLossy } from './serialise.js'
 
 /** `PublishOptions`, without the event's types. */

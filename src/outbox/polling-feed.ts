@@ -1,4 +1,4 @@
-import { leaseLost } from '../runtime/lease.js'
+import { leaseLost } from '../stores/faults.js'
 import type { Feed, FeedOptions, Store } from '../stores/store.js'
 import type { OutboxRow } from '../stores/tables.js'
 

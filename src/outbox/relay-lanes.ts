@@ -1,11 +1,11 @@
 import type { Message } from '../brokers/broker.js'
 import { writeEnvelope } from '../contract/envelope.js'
-import { backoffMs } from '../runtime/backoff.js'
 import { type LaneEvent, Lanes, laneOf, type Setback } from '../runtime/lanes.js'
 import { pinLease } from '../runtime/lease.js'
 import type { Runtime } from '../runtime/runtime.js'
 import type { Fence } from '../stores/store.js'
 import { lanes, type OutboxRow } from '../stores/tables.js'
+import { backoffMs } from '../support/backoff.js'
 import type { Refusal, Sender } from './sender.js'
 
 /** How often the relay looks for lanes that an operator has replayed. */

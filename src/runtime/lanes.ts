@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto'
 import type { Delivery } from '../brokers/broker.js'
 import type { Rows, Where } from '../stores/rows.js'
 import { type HeldRow, held, type LaneRow, lanes } from '../stores/tables.js'
-import { groupBy } from './group-by.js'
+import { groupBy } from '../support/group-by.js'
 
 /** An event that is in a lane, or may have to go into one. */
 export interface LaneEvent {

@@ -1,11 +1,7 @@
-import { EventsealError } from '../contract/errors.js'
+import { leaseLost } from '../stores/faults.js'
 import type { Rows } from '../stores/rows.js'
 import type { Fence } from '../stores/store.js'
 import { leases } from '../stores/tables.js'
-
-export function leaseLost(fence: Fence): EventsealError {
-  return new EventsealError('LEASE_LOST', `Another process took over "${fence.name}"`)
-}
 
 /**
  * A role that one process at a time holds. Clocks decide only when it may be taken over: the token, which the store

@@ -1,6 +1,6 @@
 import { messageOf } from '../contract/errors.js'
-import { backoffMs } from './backoff.js'
-import type { Environment, Loop, LoopOptions } from './environment.js'
+import { backoffMs } from '../support/backoff.js'
+import type { Environment, Loop, LoopOptions } from '../support/environment.js'
 import type { Logger } from './logger.js'
 
 export interface Problem {

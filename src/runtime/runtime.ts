@@ -1,6 +1,6 @@
 import type { Broker } from '../brokers/broker.js'
 import type { Store } from '../stores/store.js'
-import type { Environment } from './environment.js'
+import type { Environment } from '../support/environment.js'
 import type { Logger } from './logger.js'
 import type { Monitor } from './monitor.js'
 import type { Metrics } from './telemetry.js'

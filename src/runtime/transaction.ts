@@ -1,7 +1,7 @@
 import { hasCode } from '../contract/errors.js'
 import type { Store } from '../stores/store.js'
-import { conflictBackoffMs } from './backoff.js'
-import type { Environment } from './environment.js'
+import { conflictBackoffMs } from '../support/backoff.js'
+import type { Environment } from '../support/environment.js'
 
 const RETRY_FOR_MS = 30_000
 

@@ -1,7 +1,7 @@
 import { hasCode } from '../contract/errors.js'
 import { ALIVE_MS, REGISTER_EVERY_MS } from '../inbox/registry.js'
-import { distinct } from '../operations/distinct.js'
 import type { Running, Runtime } from '../runtime/runtime.js'
+import { distinct } from '../stores/distinct.js'
 import type { Rows, Where } from '../stores/rows.js'
 import { type SagaRow, sagas, UNFINISHED } from '../stores/saga-tables.js'
 import { leases } from '../stores/tables.js'

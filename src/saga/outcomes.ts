@@ -1,6 +1,6 @@
 import { EventsealError } from '../contract/errors.js'
-import { backoffMs } from '../runtime/backoff.js'
 import type { Runtime } from '../runtime/runtime.js'
+import { backoffMs } from '../support/backoff.js'
 import type { Outcome } from './definition/steps.js'
 import { Instance, notFound } from './engine/instance.js'
 

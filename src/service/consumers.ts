@@ -2,7 +2,7 @@ import type { Consumer, ConsumerOptions, Handler } from '../contract/client.js'
 import type { AnyEventType } from '../contract/event-type.js'
 import type { ConsumerDefinition } from '../inbox/dispatcher.js'
 import type { Protocol } from '../inbox/protocol.js'
-import { checkName, checkSettings, invalidOption } from '../runtime/settings.js'
+import { checkName, checkSettings, invalidOption } from '../support/settings.js'
 
 interface Declared<Tx> extends ConsumerDefinition<Tx> {
   readonly handlers: Map<AnyEventType, Handler<AnyEventType, Tx>>

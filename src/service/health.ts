@@ -2,7 +2,7 @@ import { EventsealError, messageOf } from '../contract/errors.js'
 import { oldestUnsentAgeMs, type ServiceStatus } from '../operations/status.js'
 import type { Problem } from '../runtime/monitor.js'
 import type { Runtime } from '../runtime/runtime.js'
-import { checkKnown } from '../runtime/settings.js'
+import { checkKnown } from '../support/settings.js'
 import type { Health } from './service.js'
 
 const PROBE_TIMEOUT_MS = 3000

@@ -1,9 +1,9 @@
 import type { Broker } from '../brokers/broker.js'
 import type { RelayOptions } from '../outbox/relay.js'
-import type { Environment } from '../runtime/environment.js'
 import type { Logger } from '../runtime/logger.js'
-import { checkName, checkSettings, invalidOption } from '../runtime/settings.js'
 import type { Store } from '../stores/store.js'
+import type { Environment } from '../support/environment.js'
+import { checkName, checkSettings, invalidOption } from '../support/settings.js'
 import type { CleanUpOptions } from './clean-up.js'
 
 export interface ServiceOptions<Tx> {

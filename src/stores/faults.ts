@@ -1,4 +1,5 @@
 import { EventsealError } from '../contract/errors.js'
+import type { Fence } from './store.js'
 
 export function conflict(cause: unknown): EventsealError {
   return new EventsealError(
@@ -29,4 +30,8 @@ export function misused(): EventsealError {
     'TRANSACTION_MISUSED',
     'This transaction ends with its callback: return to commit, or throw to roll back.',
   )
+}
+
+export function leaseLost(fence: Fence): EventsealError {
+  return new EventsealError('LEASE_LOST', `Another process took over "${fence.name}"`)
 }

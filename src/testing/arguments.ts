@@ -1,5 +1,5 @@
 import type { AnyEventType } from '../contract/event-type.js'
-import { invalidOption } from '../runtime/settings.js'
+import { invalidOption } from '../support/settings.js'
 
 // Tests are often run with no type check, so the kit checks what the types say.
 

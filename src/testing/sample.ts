@@ -3,7 +3,7 @@ import { ContractViolationError, EventsealError, hasCode } from '../contract/err
 import type { AnyEventType, DataOf } from '../contract/event-type.js'
 import { isObject, type JsonSchema, type SchemaObject } from '../contract/json.js'
 import { producerSchema } from '../contract/producer-schema.js'
-import { checkSettings } from '../runtime/settings.js'
+import { checkSettings } from '../support/settings.js'
 import { checkTypes } from './arguments.js'
 import type { Overrides } from './kit.js'
 

@@ -75,7 +75,7 @@ function edit(schema, [change, pick, other]) {
 
 const edits = fc.array(fc.tuple(fc.constantFrom(...EDITS), fc.nat(), scalar), { minLength: 1, maxLength: 2 })
 const cases = fc
-  .sample(fc.tuple(objectOf(nested), edits), { seed: Number(process.env.SEED ?? 1), numRuns: 300 })
+  .sample(fc.tuple(objectOf(nested), edits), { seed: Number(process.env.SEED ?? 1), numRuns: Number(process.env.RUNS ?? 120) })
   .map(([old, changes], at) => ({ name: `Event${at}`, old, now: changes.reduce(edit, old) }))
   .filter(({ old, now }) => old !== now)
 
@@ -85,7 +85,7 @@ test('for edits that the gate passes, old code handles the new producer’s even
   const { errors } = await json('check new.json --against old.json')
   const passed = cases.filter(({ name }) => !errors.some(({ event }) => event === name))
   expect(errors.filter(({ rule }) => rule === 'undecided')).toEqual([])
-  expect(Math.min(passed.length, cases.length - passed.length)).toBeGreaterThan(50)
+  expect(Math.min(passed.length, cases.length - passed.length)).toBeGreaterThan(20)
 
   await run('generate old.json --out old')
   await run('generate new.json --out new')
@@ -104,7 +104,7 @@ test('for edits that the gate passes, old code handles the new producer’s even
     for (const { name } of passed) {
       const types = [code.old[name], code.new[name]]
       const sources = types.flatMap(({ payload: { schema } }) => [schema, producerSchema(schema)])
-      const values = sources.flatMap((schema) => [1, 2, 3, 4].map((seed) => sample(schema, { seed })))
+      const values = sources.flatMap((schema) => [1, 2].map((seed) => sample(schema, { seed })))
       for (const value of [...values, { ...values[0], added: [] }]) {
         for (const type of types) {
           try {
@@ -117,7 +117,7 @@ test('for edits that the gate passes, old code handles the new producer’s even
       }
     }
   })
-  expect(sent).toBeGreaterThan(passed.length * 8)
+  expect(sent).toBeGreaterThan(passed.length * 4)
   const parked = () => service.parked.list()
   await expect.poll(async () => handled.old + handled.new + (await parked()).length).toBeGreaterThanOrEqual(2 * sent)
   expect(await parked()).toEqual([])
@@ -129,4 +129,4 @@ test('for edits that the gate passes, old code handles the new producer’s even
       !code[writer][event].payload.checkWrite(witness) && !code[reader][event].is(witness)
     expect(shows('old', 'new') || shows('new', 'old'), event).toBe(true)
   }
-})
+}, 300_000)

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
-import { systemEnvironment } from '../../src/runtime/environment.js'
 import { Lanes } from '../../src/runtime/lanes.js'
+import { systemEnvironment } from '../../src/support/environment.js'
 import { freshWorld, onEachStore, storeKinds } from '../support/runtime.js'
 import { Stepped, stepMessage } from '../support/steps.js'
 

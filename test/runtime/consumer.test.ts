@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
-import { systemEnvironment } from '../../src/runtime/environment.js'
 import { handlers, lanes } from '../../src/stores/tables.js'
+import { systemEnvironment } from '../../src/support/environment.js'
 import { freshWorld, onEachStore } from '../support/runtime.js'
 import { Echoed, effectsIn, Jumped, publishSteps, Stepped, stepMessage, stepsOn } from '../support/steps.js'
 

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs'
 import { expect, test } from 'vitest'
 import { OrderCancelled } from '../../generated/index.js'
-import { systemEnvironment } from '../../src/runtime/environment.js'
+import { systemEnvironment } from '../../src/support/environment.js'
 import { freshWorld } from '../support/runtime.js'
 import { messagesOn } from '../support/steps.js'
 

@@ -11,7 +11,7 @@ import {
   SeatsUnavailable,
 } from '../../generated/index.js'
 import { defineSaga } from '../../src/index.js'
-import { systemEnvironment } from '../../src/runtime/environment.js'
+import { systemEnvironment } from '../../src/support/environment.js'
 import { freshWorld, type StoreKind } from '../support/runtime.js'
 
 export const MINUTE = 60_000

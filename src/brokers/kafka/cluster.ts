@@ -1,5 +1,5 @@
 import { EventsealError } from '../../contract/errors.js'
-import { systemEnvironment } from '../../runtime/environment.js'
+import { systemEnvironment } from '../../support/environment.js'
 import { parseAddresses } from './addresses.js'
 import { Connection, type ConnectionOptions } from './wire/connection.js'
 import { isRefusal, KafkaRefusal, throwIfRefused } from './wire/errors.js'

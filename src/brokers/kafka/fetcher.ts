@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises'
 import { EventsealError } from '../../contract/errors.js'
-import { systemEnvironment } from '../../runtime/environment.js'
+import { systemEnvironment } from '../../support/environment.js'
 import type { Delivery } from '../broker.js'
 import type { Batch } from '../reading/readers.js'
 import { Turns } from '../reading/turns.js'

@@ -1,5 +1,5 @@
-import { backoffMs } from '../../runtime/backoff.js'
-import { systemEnvironment } from '../../runtime/environment.js'
+import { backoffMs } from '../../support/backoff.js'
+import { systemEnvironment } from '../../support/environment.js'
 import type { Cluster } from './cluster.js'
 import { isRefusal, KafkaRefusal, throwIfRefused } from './wire/errors.js'
 import { READ_COMMITTED } from './wire/fetch.js'

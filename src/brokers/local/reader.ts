@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto'
-import { backoffMs } from '../../runtime/backoff.js'
-import { type Loop, systemEnvironment } from '../../runtime/environment.js'
+import { backoffMs } from '../../support/backoff.js'
+import { type Loop, systemEnvironment } from '../../support/environment.js'
 import type { SubscribeOptions } from '../broker.js'
 import type { Log, Member } from './log.js'
 

@@ -1,5 +1,5 @@
-import { backoffMs } from '../../runtime/backoff.js'
-import { systemEnvironment } from '../../runtime/environment.js'
+import { backoffMs } from '../../support/backoff.js'
+import { systemEnvironment } from '../../support/environment.js'
 import type { Delivery, SubscribeOptions } from '../broker.js'
 import type { Health } from './health.js'
 

@@ -1,4 +1,4 @@
-import { createLimiter, type Limiter } from '../../runtime/limiter.js'
+import { createLimiter, type Limiter } from '../../support/limiter.js'
 
 const LONGEST_TURN_MS = 1000
 

@@ -1,5 +1,5 @@
-import { systemEnvironment } from '../../runtime/environment.js'
-import { checkKnown } from '../../runtime/settings.js'
+import { systemEnvironment } from '../../support/environment.js'
+import { checkKnown } from '../../support/settings.js'
 import type { Broker, Delivery } from '../broker.js'
 import { checkCounts } from '../limits.js'
 import { merge } from '../reading/merge.js'

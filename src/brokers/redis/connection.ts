@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto'
 import type { Redis, RedisOptions } from 'ioredis'
 import { EventsealError, messageOf } from '../../contract/errors.js'
-import { optionalPeer } from '../../runtime/optional-peer.js'
+import { optionalPeer } from '../../support/optional-peer.js'
 import { SCRIPTS, type Script } from './scripts.js'
 
 export type Argument = string | number

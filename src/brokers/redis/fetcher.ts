@@ -1,6 +1,6 @@
 import type { Redis } from 'ioredis'
 import { EventsealError } from '../../contract/errors.js'
-import { systemEnvironment } from '../../runtime/environment.js'
+import { systemEnvironment } from '../../support/environment.js'
 import type { Batch } from '../reading/readers.js'
 import { Turns } from '../reading/turns.js'
 import type { Connection } from './connection.js'

@@ -1,5 +1,5 @@
 import { hasCode } from '../../contract/errors.js'
-import { groupBy } from '../../runtime/group-by.js'
+import { groupBy } from '../../support/group-by.js'
 import { type Message, SendError } from '../broker.js'
 import { refuseOversized } from '../limits.js'
 import { partitionOf } from '../partitioner.js'

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import { EventsealError } from '../../contract/errors.js'
-import { type Loop, systemEnvironment } from '../../runtime/environment.js'
+import { type Loop, systemEnvironment } from '../../support/environment.js'
 import type { SubscribeOptions, Subscription } from '../broker.js'
 import { partitionOf } from '../partitioner.js'
 import { Health } from '../reading/health.js'

@@ -1,6 +1,6 @@
-import { checkSettings, invalidOption } from '../../runtime/settings.js'
 import type { Table, Where } from '../../stores/rows.js'
 import type { Store } from '../../stores/store.js'
+import { checkSettings, invalidOption } from '../../support/settings.js'
 
 export type Key = string | number
 

@@ -1,5 +1,5 @@
-import { invalidOption } from '../../runtime/settings.js'
 import type { Store } from '../../stores/store.js'
+import { invalidOption } from '../../support/settings.js'
 import { Refusal } from '../definition/refusal.js'
 import { type Fields, type Key, type TableOptions, userTable } from './user-table.js'
 

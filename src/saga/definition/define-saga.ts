@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto'
 import type { CommandType, None } from '../../contract/event-type.js'
-import { checkName, checkSettings, invalidOption } from '../../runtime/settings.js'
+import { checkName, checkSettings, invalidOption } from '../../support/settings.js'
 import { diagram } from './diagram.js'
 import type {
   Action,

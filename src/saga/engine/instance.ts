@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto'
 import { EventsealError } from '../../contract/errors.js'
-import type { Environment } from '../../runtime/environment.js'
 import type { Rows } from '../../stores/rows.js'
 import { type SagaRow, sagas } from '../../stores/saga-tables.js'
+import type { Environment } from '../../support/environment.js'
 import type { Failure, Outcome } from '../definition/steps.js'
 import type { Doubt } from '../messages/protocol.js'
 

@@ -1,7 +1,7 @@
 import { inspect } from 'node:util'
 import { hasCode } from '../../contract/errors.js'
-import { backoffMs } from '../../runtime/backoff.js'
 import { storable } from '../../runtime/lanes.js'
+import { backoffMs } from '../../support/backoff.js'
 import { Refusal } from '../definition/refusal.js'
 import type { Failure, Local, Plan, Remote, Step } from '../definition/steps.js'
 import type { Call, Instance } from './instance.js'

@@ -1,10 +1,10 @@
-import type { Loop } from '../../runtime/environment.js'
-import { groupBy } from '../../runtime/group-by.js'
 import { Lanes } from '../../runtime/lanes.js'
 import type { Runtime } from '../../runtime/runtime.js'
 import { retryingConflicts } from '../../runtime/transaction.js'
 import { calls } from '../../stores/saga-tables.js'
 import { lanes } from '../../stores/tables.js'
+import type { Loop } from '../../support/environment.js'
+import { groupBy } from '../../support/group-by.js'
 
 const POLL_MS = 5000
 const BATCH_SIZE = 500

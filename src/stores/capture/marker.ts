@@ -1,4 +1,4 @@
-import { leaseLost } from '../../runtime/lease.js'
+import { leaseLost } from '../faults.js'
 import type { FeedOptions, Store } from '../store.js'
 
 /** How long a mark waits for others to share its write. A crash in that time repeats the send. */

@@ -1,6 +1,6 @@
 import type { ClientSession, Collection, Db, MongoError } from 'mongodb'
 import { EventsealError } from '../../contract/errors.js'
-import { optionalPeer } from '../../runtime/optional-peer.js'
+import { optionalPeer } from '../../support/optional-peer.js'
 import { noTransaction } from '../faults.js'
 import { appliedMigrations, type Migration, type MigrationRow, notMigrated, pendingMigrations } from '../migrations.js'
 import type { AnyTable } from '../rows.js'

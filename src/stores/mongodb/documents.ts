@@ -75,7 +75,10 @@ export class Documents {
       const values = (operand as unknown[]).map((value) => this.#value(table, name, value))
       return operator === 'in' ? { $in: values.filter((value) => value !== null) } : { $nin: [...values, null] }
     }
-    if (/^[lg]te?$/.test(operator)) return { [`$${operator}`]: this.#value(table, name, operand) }
+    // MongoDB uses a partial index only for a query that spells out the index's own filter.
+    const isIndexed = operator.startsWith('l') && table.columns?.[name]?.endsWith('?')
+    const bound = { ...(isIndexed && notNull(table, name)), [`$${operator}`]: this.#value(table, name, operand) }
+    if (/^[lg]te?$/.test(operator)) return bound
     throw new EventsealError('QUERY_INVALID', `${table.name}: "${name}" cannot be matched with a plain object.`)
   }
 

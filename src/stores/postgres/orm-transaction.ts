@@ -1,5 +1,5 @@
 import { hasCode } from '../../contract/errors.js'
-import { createLimiter } from '../../runtime/limiter.js'
+import { createLimiter } from '../../support/limiter.js'
 import { noTransaction } from '../faults.js'
 import type { NewEvent } from '../store.js'
 import { callbackFault, unavailable } from './errors.js'

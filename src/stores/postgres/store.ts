@@ -1,6 +1,6 @@
 import type { Pool, PoolClient } from 'pg'
 import { EventsealError } from '../../contract/errors.js'
-import { checkKnown } from '../../runtime/settings.js'
+import { checkKnown } from '../../support/settings.js'
 import { migrations } from '../migrations.js'
 import type { Rows } from '../rows.js'
 import type { ChangeCapture, Fence, NewEvent, Store } from '../store.js'

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { backoffMs } from '../../runtime/backoff.js'
+import { backoffMs } from '../../support/backoff.js'
 import { connect, hangUp, ignore, type Server, watched } from './server.js'
 
 const CHANNEL = 'eventseal'

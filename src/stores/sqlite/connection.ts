@@ -4,7 +4,7 @@ import { dirname } from 'node:path'
 import { setImmediate, setTimeout } from 'node:timers/promises'
 import Sqlite, { type Database, type Statement } from 'better-sqlite3'
 import { EventsealError, messageOf } from '../../contract/errors.js'
-import { createLimiter } from '../../runtime/limiter.js'
+import { createLimiter } from '../../support/limiter.js'
 import { guardWrites } from './write-guard.js'
 
 const LOCK_WAIT_MS = 30_000

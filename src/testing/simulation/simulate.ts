@@ -1,6 +1,6 @@
 import { hasCode } from '../../contract/errors.js'
 import { isObject } from '../../contract/json.js'
-import { checkSettings, invalidOption } from '../../runtime/settings.js'
+import { checkSettings, invalidOption } from '../../support/settings.js'
 import { nextSeed } from '../chance.js'
 import { KIT_SETTINGS, type KitOptions, withDefaults } from '../create-kit.js'
 import { ReusedDatabases } from '../world/databases.js'

@@ -1,5 +1,5 @@
 import { EventsealError } from '../../contract/errors.js'
-import { formatDuration } from '../wording.js'
+import { formatDuration } from '../../support/duration.js'
 import type { Entry } from '../world/journal.js'
 import { type Step, stepsOf } from './steps.js'
 

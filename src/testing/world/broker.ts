@@ -6,7 +6,7 @@ import {
   type SubscribeOptions,
   type Subscription,
 } from '../../brokers/broker.js'
-import { backoffMs } from '../../runtime/backoff.js'
+import { backoffMs } from '../../support/backoff.js'
 import { mix } from '../chance.js'
 import { describeMessage } from './journal.js'
 import type { Cursor, Member } from './log.js'

@@ -1,4 +1,4 @@
-import type { Environment, Loop, LoopOptions } from '../../runtime/environment.js'
+import type { Environment, Loop, LoopOptions } from '../../support/environment.js'
 import { mix } from '../chance.js'
 import type { Timer } from './clock.js'
 import { sleep } from './sleep.js'

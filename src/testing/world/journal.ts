@@ -1,6 +1,6 @@
 import type { Delivery } from '../../brokers/broker.js'
-import type { Activity } from '../../runtime/environment.js'
 import type { NewEvent } from '../../stores/store.js'
+import type { Activity } from '../../support/environment.js'
 import { mix } from '../chance.js'
 import type { Scheduler } from './scheduler.js'
 import type { Task } from './tasks.js'

@@ -1,5 +1,6 @@
 import { EventsealError } from '../../contract/errors.js'
-import { bulleted, formatDuration } from '../wording.js'
+import { formatDuration } from '../../support/duration.js'
+import { bulleted } from '../wording.js'
 import { VirtualClock } from './clock.js'
 import type { Strategy, Turn } from './strategy.js'
 import { type Fault, type Process, type Task, Tasks } from './tasks.js'

@@ -1,7 +1,7 @@
 import type { Database } from 'better-sqlite3'
 import { EventsealError, messageOf } from '../../contract/errors.js'
+import { formatDuration } from '../../support/duration.js'
 import { mix } from '../chance.js'
-import { formatDuration } from '../wording.js'
 import type { VirtualLoop } from './environment.js'
 import { Journal } from './journal.js'
 import { Log } from './log.js'

@@ -1,5 +1,5 @@
-import { backoffMs } from '../../../runtime/backoff.js'
-import { type Loop, systemEnvironment } from '../../../runtime/environment.js'
+import { backoffMs } from '../../../support/backoff.js'
+import { type Loop, systemEnvironment } from '../../../support/environment.js'
 import type { SubscribeOptions, Subscription } from '../../broker.js'
 import { Health } from '../../reading/health.js'
 import { Readers } from '../../reading/readers.js'

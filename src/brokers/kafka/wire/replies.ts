@@ -1,4 +1,4 @@
-import { groupBy } from '../../../runtime/group-by.js'
+import { groupBy } from '../../../support/group-by.js'
 
 /** What a partition's leader or a group's coordinator says of some partitions. */
 interface ByPartition<Fields> {

@@ -1,4 +1,4 @@
-import type { Rows, Table, Where } from '../stores/rows.js'
+import type { Rows, Table, Where } from './rows.js'
 
 /** The values of a text column that leads an index, with one look-up for each, however many rows have it. */
 export async function distinct<Row>(
