@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import { setImmediate, setTimeout as wait } from 'node:timers/promises'
-import type { Delivery } from '../brokers/broker.js'
+import type { Delivery } from '../contract/message.js'
 
 export interface LoopOptions {
   readonly name: string
