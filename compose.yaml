@@ -12,7 +12,7 @@ services:
     command: postgres -c wal_level=logical -c max_connections=400 -c max_replication_slots=64 -c max_wal_senders=64
     environment:
       POSTGRES_HOST_AUTH_METHOD: trust
-    ports: ['127.0.0.1:5432:5432']
+    ports: ["127.0.0.1:5432:5432"]
     healthcheck:
       test: pg_isready --host 127.0.0.1 --username postgres
       interval: 2s
@@ -21,12 +21,12 @@ services:
   redis:
     image: redis:8
     command: redis-server --appendonly yes --appendfsync always
-    ports: ['127.0.0.1:6379:6379']
+    ports: ["127.0.0.1:6379:6379"]
 
   mongodb:
     image: mongo:8
     command: mongod --replSet rig --bind_ip_all --setParameter enableTestCommands=1
-    ports: ['127.0.0.1:27017:27017']
+    ports: ["127.0.0.1:27017:27017"]
     healthcheck:
       # Transactions and change streams need a replica set, which the first check sets up.
       test:
@@ -54,7 +54,7 @@ services:
       KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR: 1
       KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR: 1
       KAFKA_TRANSACTION_STATE_LOG_MIN_ISR: 1
-    ports: ['127.0.0.1:9092:9092']
+    ports: ["127.0.0.1:9092:9092"]
     healthcheck:
       test: /opt/kafka/bin/kafka-topics.sh --bootstrap-server 127.0.0.1:9092 --list
       interval: 5s

@@ -18,6 +18,8 @@ export const FORMATS = {
 export interface CompileOptions {
   /** Default true. */
   assertFormats?: boolean
+  /** Keeps ajv's own misreading of short tuples, for a witness that must also hold under a plain ajv. */
+  plainTuples?: boolean
   /** Goes on after the first error. Default false. */
   allErrors?: boolean
   /** Stands in for the built-in regular expressions. */
@@ -46,6 +48,7 @@ export function compileSchema(schema: JsonSchema, options: CompileOptions = {}):
     },
   })
   for (const definition of REPLACED) ajv.removeKeyword(definition.keyword as string).addKeyword(definition)
+  if (!options.plainTuples) checkPastTuples(ajv)
   if (usesUnevaluated(schema)) {
     guardEvaluatedNames(ajv)
   } else {
@@ -83,6 +86,16 @@ function usesUnevaluated(schema: JsonSchema): boolean {
     found ||= usesUnevaluated(subschema)
   })
   return found
+}
+
+/** When an array ends before its tuple does, ajv skips the keywords that follow, such as `contains` and `uniqueItems`. */
+function checkPastTuples(ajv: Ajv2020): void {
+  const definition = ajv.getKeyword('prefixItems') as CodeKeywordDefinition
+  const { code } = definition
+  definition.code = (context, ruleType) => {
+    context.ok = () => {}
+    code(context, ruleType)
+  }
 }
 
 /** A failed branch leaves ajv's record of evaluated names undefined, and its `patternProperties` then throws. */

@@ -23,7 +23,11 @@ export const appliedMigrations: Table<MigrationRow> = {
 
 /** A released migration, and each table that it names, never changes: a change is a new entry. */
 export const migrations: readonly Migration[] = [
-  { version: 1, oldestReader: 1, tables: [outbox, counters, leases, inbox, marks, lanes, held, handlers, ...sagaTables] },
+  {
+    version: 1,
+    oldestReader: 1,
+    tables: [outbox, counters, leases, inbox, marks, lanes, held, handlers, ...sagaTables],
+  },
 ]
 
 /** The migrations still to run. Refuses tables that a newer eventseal has changed beyond what this one can read. */
