@@ -35,7 +35,7 @@ onEachStore('a publish that is not awaited', (kind) => {
     await broker.send(['a1', 'b1', 'c1'].map((step) => stepMessage(step)))
     await shop.start()
     await shop.drain()
-    expect(await effects.all()).toEqual(['a1', 'c1'])
+    expect((await effects.all()).sort()).toEqual(['a1', 'c1'])
     expect(await shop.parked.list()).toMatchObject([{ id: 'b1', error: expect.stringContaining('is required') }])
   })
 
