@@ -75,7 +75,10 @@ function edit(schema, [change, pick, other]) {
 
 const edits = fc.array(fc.tuple(fc.constantFrom(...EDITS), fc.nat(), scalar), { minLength: 1, maxLength: 2 })
 const cases = fc
-  .sample(fc.tuple(objectOf(nested), edits), { seed: Number(process.env.SEED ?? 1), numRuns: Number(process.env.RUNS ?? 120) })
+  .sample(fc.tuple(objectOf(nested), edits), {
+    seed: Number(process.env.SEED ?? 1),
+    numRuns: Number(process.env.RUNS ?? 120),
+  })
   .map(([old, changes], at) => ({ name: `Event${at}`, old, now: changes.reduce(edit, old) }))
   .filter(({ old, now }) => old !== now)
 
