@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest'
+import { compileSchema } from '../../src/contract/ajv.js'
 import { shapeOf } from './support.js'
 
 const ref = (name: string) => ({ $ref: `#/components/schemas/${name}` })
@@ -117,4 +118,14 @@ test('a large graph of schemas compiles, and a value too deep to check is a viol
 
   const deep = JSON.parse(`${'['.repeat(100_000)}${']'.repeat(100_000)}`)
   expect(said(shapeOf(ref('List'), { List: { items: ref('List') } }).checkRead(deep))).toMatch(/nested too deeply/)
+})
+
+test.each([
+  [{ prefixItems: [{ type: 'string' }], contains: { const: 'a' } }, [], ['a']],
+  [{ prefixItems: [true, true, { type: 'string' }], uniqueItems: true }, [1, 1], [1, 2]],
+  [{ not: { prefixItems: [{ type: 'string' }, { type: 'string' }] } }, ['a'], [1, 'a']],
+  [{ anyOf: [{ prefixItems: [true, { type: 'string' }], contains: { const: 1 } }, { type: 'null' }] }, [2], [1]],
+])('an array that is shorter than its tuple is held to the whole of %j', (schema, refused, accepted) => {
+  const validate = compileSchema(schema)
+  expect([validate(refused), validate(accepted)]).toEqual([false, true])
 })
