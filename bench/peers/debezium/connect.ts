@@ -11,7 +11,7 @@ export type Goal = 'throughput' | 'latency'
 
 export const HEAP_MB = 256
 
-/** The fastest settings found for each goal. */
+/** Large batches and queues for a backlog, and no waiting for latency. */
 const TUNING: Record<Goal, Record<string, number>> = {
   throughput: {
     'max.batch.size': 4096,

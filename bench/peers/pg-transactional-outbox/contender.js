@@ -8,7 +8,7 @@ import { commit, withLoads } from '../../runtime/workers/outbox.js'
 const { DatabaseSetup } = library
 const logger = library.getDisabledLogger()
 
-// The fastest settings found.
+// Its defaults are several times slower than these.
 const POLLING = {
   throughput: { nextMessagesBatchSize: 50, nextMessagesLockInMs: 200, nextMessagesPollingIntervalInMs: 10 },
   latency: { nextMessagesBatchSize: 10, nextMessagesLockInMs: 100, nextMessagesPollingIntervalInMs: 10 },
