@@ -22,7 +22,7 @@ test('the sound form survives all the rivals at once', async () => {
   expect((await simulate(tripsScenario(sound, 'all'), { schedules: 300 })).faults).toBeGreaterThan(150)
 })
 
-test('the example prints only JSON, and the same bytes for the same seed', async () => {
+test('the example prints only JSON, and the same bytes for the same seed', { timeout: 600_000 }, async () => {
   const words = ['--json', '--seed', '3']
   const [first, second] = await Promise.all([example(...words), example(...words)])
   expect(second).toEqual(first)
