@@ -10,6 +10,8 @@ export interface Request {
   readonly headers?: Record<string, string>
 }
 
+const REQUEST_TIMEOUT_MS = 30_000
+
 /** The three services, each in its own process. */
 export class Cluster {
   readonly #settings: Settings
@@ -41,7 +43,9 @@ export class Cluster {
   }
 
   async request({ method, path, body, headers }: Request): Promise<{ status: number; body: Record<string, unknown> }> {
-    const response = await fetch(this.url + path, { method, headers, body: body && JSON.stringify(body) })
+    // A request that a crash cuts off may otherwise never settle.
+    const signal = AbortSignal.timeout(REQUEST_TIMEOUT_MS)
+    const response = await fetch(this.url + path, { method, headers, signal, body: body && JSON.stringify(body) })
     return { status: response.status, body: (await response.json()) as Record<string, unknown> }
   }
 
