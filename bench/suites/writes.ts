@@ -10,7 +10,7 @@ const suite: Suite = ({ full }) =>
     const on = await servers(defer, 'redis')
     const names = ['eventseal', PEER_POLLING, PEER_REPLICATION, HAND_WRITTEN] as const
     const results = await compare(full ? 7 : 3, names, (name) =>
-      write(on, name === 'eventseal' ? POLLING : name, full ? 40_000 : 12_000),
+      write(on, name === 'eventseal' ? POLLING : name, full ? 40_000 : 20_000),
     )
     const method = `${WRITERS} writers each run BEGIN, one UPDATE, one event of 500 bytes and COMMIT, with no relay running. Only eventseal validates the event and takes its key's next sequence number.`
     return [
