@@ -128,3 +128,10 @@ test.each([3, 60])('among %i events, the one bad example is a warning for check'
   ])
   expect(code).toBe(0)
 })
+
+test('an example on which a pattern backtracks does not hang a check', async () => {
+  const payload = object({ id: { type: 'string', pattern: '^(a+)+$' } })
+  const examples = [{ payload: { id: `${'a'.repeat(60)}!` } }]
+  const { findings } = await project({ 'schemas/a.json': asyncapi({ Noted: { payload, examples } }) }).json('check')
+  expect(findings).toContainEqual(expect.objectContaining({ message: expect.stringContaining('takes too long') }))
+})

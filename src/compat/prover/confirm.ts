@@ -1,9 +1,9 @@
 import { compileSchema } from '../../contract/ajv.js'
 import { isObject, type Json, type JsonSchema, type SchemaObject, valueAt } from '../../contract/json.js'
 import { SUBSCHEMA_KEYWORDS } from '../../contract/subschemas.js'
+import { interruptible } from '../../schema/interruptible.js'
 import { GaveUp } from './logic/budget.js'
 import { remoteReason } from './logic/holds.js'
-import { interruptible } from './logic/interruptible.js'
 import type { SchemaNode } from './translate/document.js'
 import { isAssertion } from './translate/rules.js'
 

@@ -1,6 +1,6 @@
 import { compilePattern } from '../../../contract/values.js'
+import { interruptible } from '../../../schema/interruptible.js'
 import { type Budget, GaveUp } from '../logic/budget.js'
-import { interruptible } from '../logic/interruptible.js'
 import { Automaton } from './automaton.js'
 import { type Estimate, parsePattern } from './expression.js'
 
