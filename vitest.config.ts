@@ -3,7 +3,7 @@ import { defineConfig } from 'vitest/config'
 
 const src = fileURLToPath(new URL('./src/', import.meta.url))
 
-export default defineConfig({
+export default defineConfig(({ mode }) => ({
   resolve: {
     alias: [
       { find: /^eventseal$/, replacement: `${src}index.ts` },
@@ -11,11 +11,11 @@ export default defineConfig({
     ],
   },
   test: {
-    include: ['test/**/*.test.ts'],
+    include: [mode === 'long' ? 'test/**/*.long.ts' : 'test/**/*.test.ts'],
     globalSetup: ['test/rig/global-setup.ts'],
-    maxWorkers: 2,
+    maxWorkers: mode === 'long' ? 1 : 2,
     testTimeout: 120_000,
     hookTimeout: 180_000,
     expect: { poll: { timeout: 60_000, interval: 25 }, requireAssertions: true },
   },
-})
+}))

@@ -1,6 +1,7 @@
 import { join } from 'node:path'
 import { test } from 'vitest'
 import { tempFolder } from '../support/cli.js'
+import { RACE_MS, race, TITLE } from './saga-race.js'
 import { killAll, killOne, survive } from './system.js'
 
 test('on SQLite and the local broker, 20,000 events survive SIGKILL at random moments', {
@@ -17,3 +18,5 @@ test('on SQLite and the local broker, 20,000 events survive SIGKILL at random mo
     faults: [...round, ...round, ...round, ...round],
   })
 })
+
+test(`${TITLE}, on the embedded default`, () => race({}), RACE_MS)

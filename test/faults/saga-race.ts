@@ -1,15 +1,13 @@
 import { closeSync, openSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { expect, onTestFinished, test } from 'vitest'
+import { expect, onTestFinished } from 'vitest'
 import { discrepancies, openBooks, readBooks } from '../../examples/trips/books.js'
 import { Cluster } from '../../examples/trips/cluster.js'
 import { openDatabase } from '../../examples/trips/connect.js'
 import { FARE } from '../../examples/trips/services/trip-sagas.js'
 import { SERVICES, settingsFrom } from '../../examples/trips/settings.js'
-import { startable, startServer } from '../rig/index.js'
 import { tempFolder } from '../support/cli.js'
-import { freshDatabase, storeKinds } from '../support/runtime.js'
 
 const SAGAS = 2000
 const CLIENTS = 24
@@ -30,7 +28,7 @@ function seeded(seed) {
 }
 
 /** Each client books trips, and changes and cancels its own and others', often before they are made. */
-async function race(env) {
+export async function race(env) {
   const folder = tempFolder()
   const settings = settingsFrom({ ...env, TRIPS_TIMEOUT_MS: String(TIMEOUT_MS) }, folder)
   await openBooks(settings, stock)
@@ -153,23 +151,5 @@ async function race(env) {
   expect(Object.keys(happened).filter((name) => happened[name] === 0)).toEqual([])
 }
 
-const RACE_MS = 480_000
-const TITLE = '2,000 racing sagas leave money and seats exact, through SIGKILL of every service'
-
-test(`${TITLE}, on the embedded default`, () => race({}), RACE_MS)
-
-test.skipIf(storeKinds.length < 3 || !(await startable('kafka')))(
-  `${TITLE}, on Kafka, PostgreSQL and MongoDB`,
-  async () => {
-    // The contract fixes the topics' names, so the race needs a broker to itself.
-    const kafka = await startServer('kafka')
-    onTestFinished(() => kafka.remove())
-    await race({
-      TRIPS_STORE: (await freshDatabase('postgres')).address,
-      FLIGHTS_STORE: (await freshDatabase('postgres')).address,
-      PAYMENTS_STORE: (await freshDatabase('mongodb')).address,
-      TRIPS_BROKER: `kafka://${kafka.address}`,
-    })
-  },
-  RACE_MS,
-)
+export const RACE_MS = 480_000
+export const TITLE = '2,000 racing sagas leave money and seats exact, through SIGKILL of every service'
