@@ -43,7 +43,7 @@ export class Cluster {
   }
 
   async request({ method, path, body, headers }: Request): Promise<{ status: number; body: Record<string, unknown> }> {
-    // A request that a crash cuts off may otherwise never settle.
+    // A service that has frozen would otherwise keep the request waiting for ever.
     const signal = AbortSignal.timeout(REQUEST_TIMEOUT_MS)
     const response = await fetch(this.url + path, { method, headers, signal, body: body && JSON.stringify(body) })
     return { status: response.status, body: (await response.json()) as Record<string, unknown> }

@@ -7,6 +7,7 @@ import { Cluster } from '../../examples/trips/cluster.js'
 import { openDatabase } from '../../examples/trips/connect.js'
 import { FARE } from '../../examples/trips/services/trip-sagas.js'
 import { SERVICES, settingsFrom } from '../../examples/trips/settings.js'
+import { sagas as sagasTable } from '../../src/stores/saga-tables.js'
 import { tempFolder } from '../support/cli.js'
 
 const SAGAS = 2000
@@ -113,7 +114,7 @@ export async function race(env) {
 
   const [trips] = databases
   const unfinished = async () => {
-    const found = await trips.store.rows().find({ name: 'eventseal_sagas' }, { where: { ended_at: null }, limit: 5 })
+    const found = await trips.store.rows().find(sagasTable, { where: { ended_at: null }, limit: 5 })
     return found.map(({ saga, state, progress }) => `${saga} ${state} ${progress}`)
   }
   await expect.poll(unfinished, { timeout: 240_000, interval: 250 }).toEqual([])
