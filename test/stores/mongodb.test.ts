@@ -4,7 +4,7 @@ import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { mongoStore } from 'eventseal/mongodb'
-import { ObjectId } from 'mongodb'
+import { MongoBulkWriteError, MongoNetworkError, ObjectId } from 'mongodb'
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { leases } from '../../src/stores/tables.js'
 import { freePort, startable, startServer } from '../rig/index.js'
@@ -14,6 +14,16 @@ import { accounts, clientOf, migrated, mongodb } from './backends.js'
 import { event, held, publish, range, unsent } from './helpers.js'
 
 describe.skipIf(!mongodb.isAvailable)('MongoDB', () => {
+  test('a bulk write that lost a new connection is an outage, unless that was to another server', async () => {
+    const { store, url } = await migrated(mongodb)
+    const losing = (host) =>
+      store.transaction(async () => {
+        throw new MongoBulkWriteError(new MongoNetworkError(`connection 17 to ${host} closed`), {})
+      })
+    await expect(losing(new URL(url).host)).rejects.toMatchObject({ code: 'STORE_UNAVAILABLE' })
+    await expect(losing('reports.example:27017')).rejects.toBeInstanceOf(MongoBulkWriteError)
+  })
+
   test("a user's documents keep their own ids and values, and a value is never taken for an operator", async () => {
     const { store } = await migrated(mongodb)
     const trips = { name: 'trips', primaryKey: ['_id'] }

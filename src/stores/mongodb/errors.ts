@@ -17,7 +17,9 @@ const LOST_CONNECTION =
 type DriverError = Record<string, unknown> & { hasErrorLabel(label: string): boolean }
 
 function driverError(error: unknown): DriverError | undefined {
-  return causesOf(error).find((cause): cause is DriverError => typeof cause.hasErrorLabel === 'function')
+  const found = causesOf(error).find((cause): cause is DriverError => typeof cause.hasErrorLabel === 'function')
+  // A bulk write wraps whatever stopped it, a lost connection too.
+  return found && (driverError(found.errorResponse) ?? found)
 }
 
 function isOutage({ name, code }: DriverError): boolean {
@@ -35,7 +37,11 @@ export function callbackFault(address: string, error: unknown): unknown {
   if (!driver) return error
   if (ENDED.includes(driver.code)) return aborted(error)
   if (CONFLICTS.includes(driver.code)) return conflict(error)
-  if (!driver.hasErrorLabel('TransientTransactionError')) return error
+  // A connection that is lost while it is being made gets no label, and only its address shows that it was ours.
+  const isOurs =
+    isOutage(driver) &&
+    address.split(/[,/]/).some((host) => host.includes(':') && String(driver.message).includes(host))
+  if (!isOurs && !driver.hasErrorLabel('TransientTransactionError')) return error
   return isOutage(driver) ? unavailable(address, driver.message, error) : conflict(error)
 }
 
