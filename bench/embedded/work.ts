@@ -5,6 +5,7 @@ import Database from 'better-sqlite3'
 import { defineEvent } from '../../dist/src/contract.js'
 import { createService } from '../../dist/src/index.js'
 import { localBroker, sqliteStore } from '../../dist/src/sqlite.js'
+import { peakKilobytes } from '../peak-memory.cjs'
 
 const [mode = '', size, folder = '.'] = process.argv.slice(2)
 const events = Number(size)
@@ -137,5 +138,5 @@ const [seconds, { user, system }] = [(performance.now() - startedAt) / 1000, pro
 const applied = db.prepare('SELECT sum(n) FROM counts').pluck().get()
 if (mode !== 'fill' && applied !== events)
   throw new Error(`${applied} of ${events} events were applied once and in order`)
-const peakMb = process.resourceUsage().maxRSS / 1024
+const peakMb = peakKilobytes() / 1024
 console.log(JSON.stringify({ rate: events / seconds, cpuMicros: (user + system) / events, peakMb }))

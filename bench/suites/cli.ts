@@ -43,7 +43,7 @@ function measure(cwd: string, args: string[], { node = process.execPath, exits =
     ASYNCAPI_SKIP_NEW_VERSION_CHECK: 'true',
   }
   const start = performance.now()
-  const { status, output } = spawnSync(node, ['--require', `${root}bench/cli/peak-memory.cjs`, ...args], {
+  const { status, output } = spawnSync(node, ['--require', `${root}bench/cli/report-memory.cjs`, ...args], {
     cwd,
     env,
     encoding: 'utf8',

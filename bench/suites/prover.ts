@@ -10,6 +10,7 @@ import { figure, installPeer, median, percentile, root, type Table } from '../ha
 
 const LIMIT_MS = 2000
 const SAMPLE_EVERY = 3
+const WARM_PASSES = 2
 
 interface Pair {
   dialect: Dialect
@@ -23,6 +24,8 @@ interface Result {
   verdicts: string[]
   ms: number
 }
+
+const STOPPED: Result = { verdicts: ['error', 'error'], ms: LIMIT_MS }
 
 const WORKER = `
 const { parentPort, workerData } = require('node:worker_threads')
@@ -44,6 +47,7 @@ class Contender {
   readonly results: Result[] = []
   readonly #file: string
   readonly #prepare: (schema: JsonSchema, dialect: Dialect) => JsonSchema
+  readonly #stopped = new Set<Pair>()
   #worker: Worker | undefined
 
   constructor(name: string, file: string, prepare: (schema: JsonSchema, dialect: Dialect) => JsonSchema) {
@@ -53,6 +57,8 @@ class Contender {
   }
 
   async judge(pair: Pair): Promise<void> {
+    // Stopping it again would only make the next pairs start on a cold thread.
+    if (this.#stopped.has(pair)) return void this.results.push(STOPPED)
     if (!this.#worker) {
       this.#worker = new Worker(WORKER, { eval: true, execArgv: [], workerData: pathToFileURL(this.#file).href })
       await once(this.#worker, 'message')
@@ -63,7 +69,8 @@ class Contender {
       const [result] = await once(this.#worker, 'message', { signal: AbortSignal.timeout(LIMIT_MS) })
       this.results.push(result)
     } catch {
-      this.results.push({ verdicts: ['error', 'error'], ms: LIMIT_MS })
+      this.#stopped.add(pair)
+      this.results.push(STOPPED)
       await this.stop()
     }
   }
@@ -109,7 +116,15 @@ export default async function suite({ full }: { full: boolean }): Promise<Table[
     new Contender('jsoncompat 0.4.2', `${installPeer('jsoncompat')}/judge.mjs`, plainIn('2020-12')),
     new Contender('json-schema-diff 1.0.0', `${installPeer('json-schema-diff')}/judge.mjs`, plainIn('draft-07')),
   ]
-  for (const pair of pairs) for (const contender of contenders) await contender.judge(pair)
+  const judgeAll = async (): Promise<void> => {
+    for (const pair of pairs) for (const contender of contenders) await contender.judge(pair)
+  }
+  await judgeAll()
+  const cold = new Map(contenders.map(({ name, results }) => [name, median(results.splice(0).map(({ ms }) => ms))]))
+  for (let pass = 0; pass < WARM_PASSES; pass++) {
+    for (const { results } of contenders) results.length = 0
+    await judgeAll()
+  }
   for (const contender of contenders) await contender.stop()
 
   const labels = pairs.flatMap((pair) => [pair.oldInNew, pair.newInOld])
@@ -129,6 +144,7 @@ export default async function suite({ full }: { full: boolean }): Promise<Table[
       count((verdict) => verdict === 'unknown' || verdict === 'error'),
       ...[median(times), percentile(times, 0.99), Math.max(...times)].map(figure),
       `${figure(median(times) / median(ours.results.map(({ ms }) => ms)))}x`,
+      `${figure(cold.get(name) ?? 0)} (${figure((cold.get(name) ?? 0) / (cold.get(ours.name) ?? 0))}x)`,
     ]
   })
   const source =
@@ -139,7 +155,8 @@ export default async function suite({ full }: { full: boolean }): Promise<Table[
       method:
         `${pairs.length} of ${all.length} ${source}, each judged in both directions, the tools taking turns. ` +
         "eventseal gets the schemas as written, and its time includes ajv's confirmation of each witness. " +
-        `Peers get them without annotations, in the dialect that they read. A pair is stopped after ${LIMIT_MS} ms.`,
+        `Peers get them without annotations, in the dialect that they read. A pair is stopped after ${LIMIT_MS} ms. ` +
+        'Times are those of a third pass, when the JIT has warmed up; the last column has the first.',
       columns: [
         'Tool',
         'Right',
@@ -150,6 +167,7 @@ export default async function suite({ full }: { full: boolean }): Promise<Table[
         'p99 ms',
         'Slowest ms',
         'Median against eventseal',
+        'First pass: median ms',
       ],
       rows,
     },

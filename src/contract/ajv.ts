@@ -18,8 +18,8 @@ export const FORMATS = {
 export interface CompileOptions {
   /** Default true. */
   assertFormats?: boolean
-  /** Keeps ajv's own misreading of short tuples, for a witness that must also hold under a plain ajv. */
-  plainTuples?: boolean
+  /** For one use, on a witness. That must also hold under a plain ajv, so ajv's misreading of short tuples stays. */
+  forWitness?: boolean
   /** Goes on after the first error. Default false. */
   allErrors?: boolean
   /** Stands in for the built-in regular expressions. */
@@ -28,8 +28,18 @@ export interface CompileOptions {
 
 /** Compiles self-contained JSON Schema 2020-12. Run-time validators and the gate's witnesses both come through here. */
 export function compileSchema(schema: JsonSchema, options: CompileOptions = {}): ValidateFunction {
+  const tracksEvaluated = usesUnevaluated(schema)
+  const defers = !tracksEvaluated && isObject(schema) && Object.keys(schema.$defs ?? {}).length > MAX_EAGER_DEFINITIONS
+  const isShared = options.forWitness && !tracksEvaluated && !defers && !options.pattern
+  const ajv = isShared ? sharedAjv(options) : createAjv(options)
+  ajv.opts.unevaluated = tracksEvaluated
+  if (tracksEvaluated) guardEvaluatedNames(ajv)
+  if (defers) deferReferences(ajv, schema)
+  return ajv.compile(schema)
+}
+
+function createAjv(options: CompileOptions): Ajv2020 {
   const pattern = options.pattern ?? compilePattern
-  // An instance keeps all that it ever compiled, so each schema gets its own. Without meta-schemas that is cheap.
   const ajv = new Ajv2020({
     meta: false,
     validateSchema: false,
@@ -48,14 +58,20 @@ export function compileSchema(schema: JsonSchema, options: CompileOptions = {}):
     },
   })
   for (const definition of REPLACED) ajv.removeKeyword(definition.keyword as string).addKeyword(definition)
-  if (!options.plainTuples) checkPastTuples(ajv)
-  if (usesUnevaluated(schema)) {
-    guardEvaluatedNames(ajv)
-  } else {
-    ajv.opts.unevaluated = false
-    if (isObject(schema) && Object.keys(schema.$defs ?? {}).length > MAX_EAGER_DEFINITIONS) deferReferences(ajv, schema)
+  if (!options.forWitness) checkPastTuples(ajv)
+  return ajv
+}
+
+/** An instance keeps all that it ever compiled, so one is shared only by short-lived validators, and only so many. */
+const COMPILES_PER_INSTANCE = 100
+let shared: { ajv: Ajv2020; settings: string; compiles: number } | undefined
+
+function sharedAjv(options: CompileOptions): Ajv2020 {
+  const settings = JSON.stringify(options)
+  if (shared?.settings !== settings || shared.compiles++ > COMPILES_PER_INSTANCE) {
+    shared = { ajv: createAjv(options), settings, compiles: 0 }
   }
-  return ajv.compile(schema)
+  return shared.ajv
 }
 
 const MAX_EAGER_DEFINITIONS = 64

@@ -95,7 +95,7 @@ class Check {
     if (accepted) goal.allOf = [this.#restate(accepted)]
     if (refused) goal.not = this.#restate(refused.node, refused)
     // Under `not`, ajv writes no code to describe errors.
-    this.#refuses = compileSchema({ not: goal, $defs: this.#defs }, { assertFormats, plainTuples: true })
+    this.#refuses = compileSchema({ not: goal, $defs: this.#defs }, { assertFormats, forWitness: true })
   }
 
   passes(value: Json, { longestText }: Survey): boolean {
