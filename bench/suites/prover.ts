@@ -9,8 +9,6 @@ import { generator } from '../../test/prover/generate.js'
 import { figure, installPeer, median, percentile, root, type Table } from '../harness.js'
 
 const LIMIT_MS = 2000
-const SAMPLE_EVERY = 3
-const WARM_PASSES = 2
 
 interface Pair {
   dialect: Dialect
@@ -24,8 +22,6 @@ interface Result {
   verdicts: string[]
   ms: number
 }
-
-const STOPPED: Result = { verdicts: ['error', 'error'], ms: LIMIT_MS }
 
 const WORKER = `
 const { parentPort, workerData } = require('node:worker_threads')
@@ -47,7 +43,6 @@ class Contender {
   readonly results: Result[] = []
   readonly #file: string
   readonly #prepare: (schema: JsonSchema, dialect: Dialect) => JsonSchema
-  readonly #stopped = new Set<Pair>()
   #worker: Worker | undefined
 
   constructor(name: string, file: string, prepare: (schema: JsonSchema, dialect: Dialect) => JsonSchema) {
@@ -57,8 +52,6 @@ class Contender {
   }
 
   async judge(pair: Pair): Promise<void> {
-    // Stopping it again would only make the next pairs start on a cold thread.
-    if (this.#stopped.has(pair)) return void this.results.push(STOPPED)
     if (!this.#worker) {
       this.#worker = new Worker(WORKER, { eval: true, execArgv: [], workerData: pathToFileURL(this.#file).href })
       await once(this.#worker, 'message')
@@ -69,8 +62,7 @@ class Contender {
       const [result] = await once(this.#worker, 'message', { signal: AbortSignal.timeout(LIMIT_MS) })
       this.results.push(result)
     } catch {
-      this.#stopped.add(pair)
-      this.results.push(STOPPED)
+      this.results.push({ verdicts: ['error', 'error'], ms: LIMIT_MS })
       await this.stop()
     }
   }
@@ -106,25 +98,16 @@ function generatedPairs(): Pair[] {
   })
 }
 
-export default async function suite({ full }: { full: boolean }): Promise<Table[]> {
+export default async function suite(): Promise<Table[]> {
   const corpus: Pair[] = corpusPairs()
-  const all = corpus.length > 0 ? corpus : generatedPairs()
-  const pairs = all.filter((_, index) => full || index % SAMPLE_EVERY === 0)
+  const pairs = corpus.length > 0 ? corpus : generatedPairs()
   const ours = new Contender('eventseal', `${root}dist/src/compat.js`, (schema) => schema)
   const contenders = [
     ours,
     new Contender('jsoncompat 0.4.2', `${installPeer('jsoncompat')}/judge.mjs`, plainIn('2020-12')),
     new Contender('json-schema-diff 1.0.0', `${installPeer('json-schema-diff')}/judge.mjs`, plainIn('draft-07')),
   ]
-  const judgeAll = async (): Promise<void> => {
-    for (const pair of pairs) for (const contender of contenders) await contender.judge(pair)
-  }
-  await judgeAll()
-  const cold = new Map(contenders.map(({ name, results }) => [name, median(results.splice(0).map(({ ms }) => ms))]))
-  for (let pass = 0; pass < WARM_PASSES; pass++) {
-    for (const { results } of contenders) results.length = 0
-    await judgeAll()
-  }
+  for (const pair of pairs) for (const contender of contenders) await contender.judge(pair)
   for (const contender of contenders) await contender.stop()
 
   const labels = pairs.flatMap((pair) => [pair.oldInNew, pair.newInOld])
@@ -144,7 +127,6 @@ export default async function suite({ full }: { full: boolean }): Promise<Table[
       count((verdict) => verdict === 'unknown' || verdict === 'error'),
       ...[median(times), percentile(times, 0.99), Math.max(...times)].map(figure),
       `${figure(median(times) / median(ours.results.map(({ ms }) => ms)))}x`,
-      `${figure(cold.get(name) ?? 0)} (${figure((cold.get(name) ?? 0) / (cold.get(ours.name) ?? 0))}x)`,
     ]
   })
   const source =
@@ -153,10 +135,9 @@ export default async function suite({ full }: { full: boolean }): Promise<Table[
     {
       title: 'Schema containment',
       method:
-        `${pairs.length} of ${all.length} ${source}, each judged in both directions, the tools taking turns. ` +
+        `${pairs.length} ${source}, each judged in both directions, the tools taking turns. ` +
         "eventseal gets the schemas as written, and its time includes ajv's confirmation of each witness. " +
-        `Peers get them without annotations, in the dialect that they read. A pair is stopped after ${LIMIT_MS} ms. ` +
-        'Times are those of a third pass, when the JIT has warmed up; the last column has the first.',
+        `Peers get them without annotations, in the dialect that they read. A pair is stopped after ${LIMIT_MS} ms.`,
       columns: [
         'Tool',
         'Right',
@@ -167,7 +148,6 @@ export default async function suite({ full }: { full: boolean }): Promise<Table[
         'p99 ms',
         'Slowest ms',
         'Median against eventseal',
-        'First pass: median ms',
       ],
       rows,
     },
