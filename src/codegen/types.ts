@@ -206,7 +206,7 @@ function kindOf(value: unknown): string {
   return Array.isArray(value) ? 'array' : typeof value
 }
 
-export function commentOf(schema: JsonSchema, indent = ''): string {
+function commentOf(schema: JsonSchema, indent = ''): string {
   if (!isObject(schema)) return ''
   const tags = []
   if (typeof schema.format === 'string') tags.push(`@format ${schema.format.replaceAll('@', '')}`)

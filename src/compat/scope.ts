@@ -21,7 +21,7 @@ export interface Scope {
   readonly published: readonly History[]
 }
 
-export const NOTHING_LOADED: Loaded = { contracts: [], warnings: [], files: [] }
+const NOTHING_LOADED: Loaded = { contracts: [], warnings: [], files: [] }
 
 export function isAbsence(error: unknown): error is ContractError {
   return error instanceof ContractError && error.findings.every(({ rule }) => rule === 'no-contract')

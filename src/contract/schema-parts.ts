@@ -13,7 +13,7 @@ export function entriesOf(map: unknown): [string, JsonSchema][] {
 }
 
 /** The JSON pointer of a `$ref` into the same schema. */
-export function refPointer(ref: string): string {
+function refPointer(ref: string): string {
   return decodeURIComponent(ref.slice(1))
 }
 

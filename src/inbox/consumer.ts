@@ -20,7 +20,7 @@ export async function resolveTopics(broker: Broker, templates: readonly string[]
   return [...new Set([...templates.filter((template) => !hasParameters(template)), ...matching])].sort()
 }
 
-export function templatesOf<Tx>({ handlers }: ConsumerDefinition<Tx>): string[] {
+function templatesOf<Tx>({ handlers }: ConsumerDefinition<Tx>): string[] {
   return [...handlers.keys()].flatMap(({ topics }) => topics)
 }
 
