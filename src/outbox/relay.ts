@@ -2,6 +2,7 @@ import { hasCode } from '../contract/errors.js'
 import { Lease } from '../runtime/lease.js'
 import type { Running, Runtime } from '../runtime/runtime.js'
 import type { Feed, FeedOptions, Fence } from '../stores/store.js'
+import { expectingMs } from '../support/backoff.js'
 import { type Loop, soonest } from '../support/environment.js'
 import { pollingFeed } from './polling-feed.js'
 import { RelayLanes } from './relay-lanes.js'
@@ -19,7 +20,6 @@ export interface RelayOptions {
 }
 
 const MAX_BATCH_BYTES = 4 * 2 ** 20
-const EXPECT_FOR_MS = 200
 
 /** One stretch of holding the lease without a failure. */
 interface Term<Tx> {
@@ -117,8 +117,7 @@ export class Relay<Tx> implements Running {
     if (rows.length > 0 || this.#options.cdc || !term.isMarking) await term.marking
     if (rows.length === 0) {
       const waitedMs = this.#runtime.environment.now() - this.#expectedAt
-      const expecting = waitedMs < EXPECT_FOR_MS && !this.#options.cdc
-      return soonest(term.lanes.dueInMs, expecting ? Math.max(1, waitedMs / 2) : undefined)
+      return soonest(term.lanes.dueInMs, this.#options.cdc ? undefined : expectingMs(waitedMs))
     }
     // Mark after the acknowledgement: a crash in between sends the rows again, which inboxes absorb.
     term.isMarking = true

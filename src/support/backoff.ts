@@ -7,3 +7,10 @@ export function backoffMs(failures: number, firstMs = 100, maxMs = 5000): number
 export function conflictBackoffMs(conflicts: number): number {
   return Math.random() * backoffMs(conflicts, 4, 500)
 }
+
+const EXPECT_FOR_MS = 200
+
+/** When to look again for work whose transaction was about to commit `waitedMs` ago. After a while, only polls do. */
+export function expectingMs(waitedMs: number): number | undefined {
+  return waitedMs < EXPECT_FOR_MS ? Math.max(1, waitedMs / 2) : undefined
+}

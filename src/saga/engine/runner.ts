@@ -2,6 +2,7 @@ import { hasCode } from '../../contract/errors.js'
 import { type Attempt, inBatches } from '../../inbox/batches.js'
 import type { Running } from '../../runtime/runtime.js'
 import { type SagaRow, sagas } from '../../stores/saga-tables.js'
+import { expectingMs } from '../../support/backoff.js'
 import { type Loop, soonest } from '../../support/environment.js'
 import type { Plan } from '../definition/steps.js'
 import type { Instance } from './instance.js'
@@ -18,7 +19,6 @@ const BACKUP_POLL_MS = 1000
 const BUSY_ELSEWHERE_MS = 50
 /** Transactions that share rows only undo each other's work, so after a conflict one worker carries on alone. */
 const ALONE_FOR_MS = 5000
-const EXPECT_FOR_MS = 200
 /** One large round costs far less than several small ones, so a worker helps only once the others have taken this long. */
 const HELP_AFTER_MS = 20
 
@@ -108,7 +108,7 @@ export class Runner<Tx> implements Running {
       const dueInMs = soonest(
         nextAt === undefined ? undefined : nextAt - environment.now(),
         elsewhere.length > 0 ? BUSY_ELSEWHERE_MS : undefined,
-        waitedMs < EXPECT_FOR_MS ? Math.max(1, waitedMs / 2) : undefined,
+        expectingMs(waitedMs),
       )
       return { dueInMs, missed: [] }
     }
