@@ -79,7 +79,7 @@ const ANNOTATIONS = new Set('$schema $id $comment title description default exam
 function plainIn(target: 'draft-07' | '2020-12'): (schema: JsonSchema, dialect: Dialect) => JsonSchema {
   return function rewrite(schema, dialect): JsonSchema {
     if (typeof schema === 'boolean') return schema
-    const { node } = upgradeNode(schema, dialect)
+    const node = { ...upgradeNode(schema, dialect).node }
     if (target === 'draft-07' && node.prefixItems) [node.items, node.additionalItems] = [node.prefixItems, node.items]
     if (target === 'draft-07' && (node.dependentRequired || node.dependentSchemas)) {
       node.dependencies = Object.assign({}, node.dependentRequired, node.dependentSchemas)

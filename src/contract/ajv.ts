@@ -20,6 +20,8 @@ export interface CompileOptions {
   assertFormats?: boolean
   /** For one use, on a witness. That must also hold under a plain ajv, so ajv's misreading of short tuples stays. */
   forWitness?: boolean
+  /** Lets a keyword take its setting from the value, as `{ $data: pointer }`. Never for a schema of someone else's. */
+  $data?: boolean
   /** Goes on after the first error. Default false. */
   allErrors?: boolean
   /** Stands in for the built-in regular expressions. */
@@ -49,6 +51,7 @@ function createAjv(options: CompileOptions): Ajv2020 {
     logger: false,
     messages: false,
     verbose: true,
+    $data: options.$data ?? false,
     allErrors: options.allErrors ?? false,
     validateFormats: options.assertFormats ?? true,
     formats: FORMATS,
@@ -64,14 +67,16 @@ function createAjv(options: CompileOptions): Ajv2020 {
 
 /** An instance keeps all that it ever compiled, so one is shared only by short-lived validators, and only so many. */
 const COMPILES_PER_INSTANCE = 100
-let shared: { ajv: Ajv2020; settings: string; compiles: number } | undefined
+const shared = new Map<string, { ajv: Ajv2020; compiles: number }>()
 
 function sharedAjv(options: CompileOptions): Ajv2020 {
   const settings = JSON.stringify(options)
-  if (shared?.settings !== settings || shared.compiles++ > COMPILES_PER_INSTANCE) {
-    shared = { ajv: createAjv(options), settings, compiles: 0 }
+  let entry = shared.get(settings)
+  if (!entry || entry.compiles++ > COMPILES_PER_INSTANCE) {
+    entry = { ajv: createAjv(options), compiles: 0 }
+    shared.set(settings, entry)
   }
-  return shared.ajv
+  return entry.ajv
 }
 
 const MAX_EAGER_DEFINITIONS = 64
@@ -149,8 +154,12 @@ function keyword<Setting, Value>(
   return {
     keyword: name,
     ...placement,
-    code: (context) =>
-      context.fail(_`!${context.gen.scopeValue('func', { ref: makeTest(context.schema) })}(${context.data})`),
+    $data: true,
+    code(context) {
+      const { gen, $data, schema, schemaCode, data } = context
+      const made = gen.scopeValue('func', { ref: $data ? makeTest : makeTest(schema) })
+      context.fail($data ? _`!${made}(${schemaCode})(${data})` : _`!${made}(${data})`)
+    },
   }
 }
 

@@ -11,14 +11,17 @@ export function isObject(value: unknown): value is Record<string, unknown> {
 
 /** The names along a JSON pointer: `/a/b~1c` gives `['a', 'b/c']`. */
 export function splitPointer(pointer: string): string[] {
-  return pointer
-    .split('/')
-    .slice(1)
-    .map((name) => name.replaceAll('~1', '/').replaceAll('~0', '~'))
+  const names = pointer.split('/').slice(1)
+  return pointer.includes('~') ? names.map((name) => name.replaceAll('~1', '/').replaceAll('~0', '~')) : names
 }
 
 export function joinPointer(path: readonly (string | number)[]): string {
-  return path.map((name) => `/${String(name).replaceAll('~', '~0').replaceAll('/', '~1')}`).join('')
+  return path.map((name) => pointerStep(String(name))).join('')
+}
+
+/** One step of a JSON pointer: `b/c` gives `/b~1c`. */
+export function pointerStep(name: string): string {
+  return `/${/[~/]/.test(name) ? name.replaceAll('~', '~0').replaceAll('/', '~1') : name}`
 }
 
 /** The value at `path`, through own properties only; undefined when there is none. */

@@ -37,7 +37,7 @@ export const KEYWORDS: Readonly<Record<Dialect, ReadonlySet<string>>> = {
 export const ALL_KEYWORDS: ReadonlySet<string> = new Set(DIALECTS.flatMap((dialect) => [...KEYWORDS[dialect]]))
 
 export interface Upgraded {
-  readonly node: SchemaObject
+  readonly node: Readonly<SchemaObject>
   /** For each keyword of `node` that was written under another name, that name: `{ prefixItems: 'items' }`. */
   readonly sources: Readonly<Record<string, string>>
 }
@@ -48,6 +48,7 @@ export interface Upgraded {
  */
 export function upgradeNode(source: SchemaObject, dialect: Dialect): Upgraded {
   const known = KEYWORDS[dialect]
+  if (isCurrent(source, known)) return { node: source, sources: NO_SOURCES }
   const node = { ...source }
   const sources: Record<string, string> = {}
   const move = (from: string, to: string): void => {
@@ -85,6 +86,17 @@ export function upgradeNode(source: SchemaObject, dialect: Dialect): Upgraded {
     delete node.nullable
   }
   return { node, sources }
+}
+
+const NO_SOURCES = {}
+const RESPELT = new Set(['id', 'exclusiveMinimum', 'exclusiveMaximum', 'additionalItems', 'dependencies', 'nullable'])
+
+/** Most schemas read the same in every dialect, and need no copy. */
+function isCurrent(source: SchemaObject, known: ReadonlySet<string>): boolean {
+  for (const keyword in source) {
+    if (RESPELT.has(keyword) || (!known.has(keyword) && ALL_KEYWORDS.has(keyword))) return false
+  }
+  return !Array.isArray(source.items)
 }
 
 const BOUNDS = [

@@ -1,5 +1,7 @@
 import { subschema } from 'eventseal/compat'
 import { expect, test } from 'vitest'
+import { canonicalRoot } from '../../src/compat/prover/breaks.js'
+import { Referee } from '../../src/compat/prover/confirm/referee.js'
 import { findBreaks, inhabitant, sample } from '../../src/compat/prover/index.js'
 import { Budget } from '../../src/compat/prover/logic/budget.js'
 import { patternLanguage } from '../../src/compat/prover/text/language.js'
@@ -47,6 +49,21 @@ test('the list of breaks agrees with the verdict, and samples are valid', { time
     for (const { witness } of breaks) expect([inA(witness), inB(witness)], `seed ${seed}`).toEqual([true, false])
     if (inhabitant(a).verdict === 'inhabited') expect(inA(sample(a, { seed })), `seed ${seed}`).toBe(true)
   }
+})
+
+test('keyword by keyword, ajv gives the verdict that it gives on the whole schema', { timeout: 120_000 }, () => {
+  const verdicts = new Set()
+  for (const seed of seeds) {
+    const { pair, value } = generator(seed)
+    const [schema] = pair()
+    const whole = compileSchema(schema, { forWitness: true })
+    const referee = new Referee(canonicalRoot(schema), canonicalRoot(false), true)
+    for (const candidate of [inhabitant(schema).value ?? null, ...Array.from({ length: 20 }, () => value())]) {
+      expect(referee.confirms(candidate), `seed ${seed}: ${JSON.stringify(candidate)}`).toBe(whole(candidate))
+      verdicts.add(whole(candidate))
+    }
+  }
+  expect(verdicts.size).toBe(2)
 })
 
 test('automata match what JavaScript matches, look-arounds included', () => {

@@ -1,5 +1,5 @@
 import type { Json } from '../../contract/json.js'
-import { Referee } from './confirm.js'
+import { Referee } from './confirm/referee.js'
 import type { Term } from './logic/terms.js'
 import { found, type Outcome, unknown } from './solve/outcome.js'
 import { outcomeOf, Solver } from './solve/solver.js'
@@ -20,9 +20,7 @@ export class Question {
     this.translator = translator
     this.solver = new Solver(translator.terms)
     this.difference = translator.terms.without(translator.term(a), translator.term(b))
-    this.#referee = new Referee(a, b, semantics.assertFormats, (node, value) =>
-      this.solver.holds(translator.term(node), value),
-    )
+    this.#referee = new Referee(a, b, semantics.assertFormats)
   }
 
   /** A copy of the value, since the solver's values share their parts, if ajv agrees that it is in the difference. */

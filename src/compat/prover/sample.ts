@@ -109,7 +109,7 @@ class Sampler {
       }).filter((item) => item !== undefined)
     }
     const declared = new Map<string, SchemaNode[]>()
-    for (const [field, child] of nodes.flatMap((node) => node.children('properties'))) {
+    for (const [field, child] of nodes.flatMap((node) => [...node.children('properties')])) {
       declared.set(field, [...(declared.get(field) ?? []), child])
     }
     const fields = [...new Set([...declared.keys(), ...Object.keys(smallest)])].flatMap((field) => {

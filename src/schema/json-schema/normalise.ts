@@ -1,6 +1,6 @@
 import { isObject, type SchemaObject } from '../../contract/json.js'
 import { isAnnotation } from '../../contract/producer-schema.js'
-import { KEYWORDS, upgradeNode } from '../dialect.js'
+import { KEYWORDS, type Upgraded, upgradeNode } from '../dialect.js'
 
 const DROPPED = /^(\$(?!comment$).*|definitions|contentSchema)$/
 const KEPT = new Set([...KEYWORDS['2020-12']].filter((keyword) => !DROPPED.test(keyword))).add('x-extensible-enum')
@@ -9,7 +9,7 @@ const KEPT = new Set([...KEYWORDS['2020-12']].filter((keyword) => !DROPPED.test(
  * A copy of one schema object with only keywords of 2020-12, each in one spelling. Its subschemas are as written, and
  * its references are left out. `sources` gives the keywords that were written under another name.
  */
-export function normalise(written: SchemaObject): ReturnType<typeof upgradeNode> {
+export function normalise(written: SchemaObject): Upgraded & { node: SchemaObject } {
   // 2020-12 also reads the older spellings, so a later keyword that --lenient let through applies like any other.
   const { node: upgraded, sources } = upgradeNode(written, '2020-12')
   const node: SchemaObject = {}

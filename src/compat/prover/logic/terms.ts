@@ -56,6 +56,8 @@ export interface Summary {
   /** It contains a `ref`. */
   readonly recursive: boolean
   opposite: Term | undefined
+  /** Tells, without a set, whether the conjunction being built has it already. */
+  mark: number
 }
 
 /** A set of JSON values: the normal form of every schema. Terms that are built alike are the same object. */
@@ -67,12 +69,15 @@ export class Terms {
   /** Every `multipleOf` that was met. */
   readonly steps = new Set<number>()
   readonly #known = new Map<string, Term>()
+  readonly #types: Term[] = []
   #count = 0
+  #marks = 0
   readonly all = this.types(ALL_TYPES)
   readonly none = this.types(0)
 
   types(bits: number): Term {
-    return this.#known.get(`t${bits}`) ?? this.#add(`t${bits}`, { kind: 'types' }, bits, bits)
+    this.#types[bits] ??= this.#create({ kind: 'types' }, bits, bits, false)
+    return this.#types[bits]
   }
 
   type(type: JsonType): Term {
@@ -91,35 +96,40 @@ export class Terms {
 
   and(terms: readonly Term[]): Term {
     if (terms.length === 1) return terms[0] as Term
-    const parts = new Set<Term>()
-    let [may, must, recursive] = [ALL_TYPES, ALL_TYPES, false]
-    for (const term of terms) {
+    const mark = ++this.#marks
+    const parts: Term[] = []
+    let may = ALL_TYPES
+    let must = ALL_TYPES
+    let recursive = false
+    for (let index = 0; index < terms.length; index++) {
+      const term = terms[index] as Term
       may &= term.may
       must &= term.must
       recursive ||= term.recursive
-      if (term.kind === 'and') for (const part of term.parts) parts.add(part)
-      else if (term !== this.all) parts.add(term)
+      if (term.kind === 'and') for (const part of term.parts) gather(part, parts, mark)
+      else if (term !== this.all) gather(term, parts, mark)
     }
-    this.budget.spend(parts.size + 1)
+    this.budget.spend(parts.length + 1)
     if (may === must) return this.types(may)
-    for (const term of terms) if (term.opposite && parts.has(term.opposite)) return this.none
-    for (const part of parts) if (part.opposite && parts.has(part.opposite)) return this.none
-    const sorted = [...parts].sort((a, b) => a.id - b.id)
-    if (sorted.length === 1) return sorted[0] as Term
-    const key = `&${idsOf(sorted)}`
-    return this.#known.get(key) ?? this.#add(key, { kind: 'and', parts: sorted }, may, must, recursive)
+    const isContradicted = (term: Term): boolean => term.opposite?.mark === mark
+    if (terms.some(isContradicted) || parts.some(isContradicted)) return this.none
+    if (parts.length === 1) return parts[0] as Term
+    const key = `&${idsOf(parts.sort(byId))}`
+    return this.#known.get(key) ?? this.#add(key, { kind: 'and', parts }, may, must, recursive)
   }
 
   or(terms: readonly Term[]): Term {
+    if (terms.length === 1) return terms[0] as Term
     return this.not(this.and(terms.map((term) => this.not(term))))
   }
 
   without(term: Term, other: Term): Term {
+    if (other === this.none) return term
     return term === other ? this.none : this.and([term, this.not(other)])
   }
 
   atMostOne(terms: readonly Term[]): Term {
-    const parts = terms.filter((term) => term !== this.none).sort((a, b) => a.id - b.id)
+    const parts = terms.filter((term) => term !== this.none).sort(byId)
     if (parts.length < 2) return this.all
     const key = `1${idsOf(parts)}`
     const recursive = parts.some((part) => part.recursive)
@@ -129,11 +139,19 @@ export class Terms {
   /** Exactly these values. Arrays and objects are spelt out, so that `values` only ever holds scalars. */
   values(values: readonly Json[]): Term {
     this.budget.spend(values.length)
-    const scalars = new Set(values.filter((value) => typeof value !== 'object' || value === null))
-    const options = values.filter((value) => typeof value === 'object' && value !== null).map((v) => this.#exactly(v))
+    const scalars = new Set<Scalar>()
+    const options: Term[] = []
+    let may = 0
+    for (const value of values) {
+      if (typeof value === 'object' && value !== null) {
+        options.push(this.#exactly(value))
+      } else {
+        scalars.add(value)
+        may |= bitOf(typeOf(value))
+      }
+    }
     if (scalars.size > 0) {
-      const key = `v${[...scalars].map((value) => JSON.stringify(value)).sort()}`
-      const may = [...scalars].reduce<number>((bits, value) => bits | bitOf(typeOf(value)), 0)
+      const key = `v${JSON.stringify([...scalars].sort(may === bitOf('string') ? undefined : byText))}`
       options.push(this.#known.get(key) ?? this.#add(key, { kind: 'values', values: scalars }, may, 0))
     }
     return this.or(options)
@@ -204,8 +222,10 @@ export class Terms {
   }
 
   #atom(key: string, atom: Atom): Term {
+    const known = this.#known.get(key)
+    if (known) return known
     const recursive = ('value' in atom && atom.value.recursive) || ('names' in atom && atom.names.recursive)
-    return this.#known.get(key) ?? this.#add(key, atom, ALL_TYPES, ALL_TYPES & ~bitOf(atom.type), recursive)
+    return this.#add(key, atom, ALL_TYPES, ALL_TYPES & ~bitOf(atom.type), recursive)
   }
 
   #add(key: string, shape: Shape, may: number, must: number, recursive = false): Term {
@@ -216,8 +236,21 @@ export class Terms {
 
   #create(shape: Shape, may: number, must: number, recursive: boolean): Term {
     this.budget.spend(4)
-    return { id: this.#count++, may, must, recursive, opposite: undefined, ...shape }
+    return { id: this.#count++, may, must, recursive, opposite: undefined, mark: 0, ...shape }
   }
+}
+
+function gather(term: Term, parts: Term[], mark: number): void {
+  if (term.mark !== mark) parts.push(term)
+  term.mark = mark
+}
+
+function byId(a: Term, b: Term): number {
+  return a.id - b.id
+}
+
+function byText(a: Scalar, b: Scalar): number {
+  return JSON.stringify(a) < JSON.stringify(b) ? -1 : 1
 }
 
 function idsOf(terms: readonly Term[]): string {

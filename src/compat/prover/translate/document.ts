@@ -4,6 +4,7 @@ import {
   isObject,
   type JsonSchema,
   joinPointer,
+  pointerStep,
   type SchemaObject,
   splitPointer,
   valueAt,
@@ -23,6 +24,9 @@ interface Resource {
 /** For each dynamic anchor, the pointer to the outermost schema on the way here that has it. */
 type Scope = ReadonlyMap<string, string>
 
+type Children = ReadonlyMap<string, SchemaNode>
+
+const NO_CHILDREN: Children = new Map()
 const NO_SCOPE: Scope = new Map()
 const DATA_KEYWORDS = new Set(['const', 'enum', 'default', 'examples', 'example'])
 const REFERENCE_KEYWORDS = ['$ref', '$dynamicRef', '$recursiveRef']
@@ -55,8 +59,11 @@ export class SchemaDocument {
     let scope: Scope = from?.scope ?? NO_SCOPE
     if (resource.dynamicAnchors.size > 0) scope = new Map([...resource.dynamicAnchors, ...scope])
     const key = scope.size === 0 ? pointer : JSON.stringify([pointer, ...[...scope].sort()])
-    const node = this.#nodes.get(key) ?? new SchemaNode(this, source, pointer, resource, scope)
-    this.#nodes.set(key, node)
+    let node = this.#nodes.get(key)
+    if (!node) {
+      node = new SchemaNode(this, source, pointer, resource, scope)
+      this.#nodes.set(key, node)
+    }
     return node
   }
 
@@ -118,8 +125,10 @@ export class SchemaDocument {
 
 function locate(reference: string, base: string): { uri: string; fragment: string } {
   const [address = '', ...rest] = reference.split('#')
-  const absolute = URL.canParse(address, base) ? new URL(address, base).href : address
-  return { uri: address === '' ? base : absolute, fragment: unescapeUri(rest.join('#')) }
+  return {
+    uri: address === '' ? base : (URL.parse(address, base)?.href ?? address),
+    fragment: unescapeUri(rest.join('#')),
+  }
 }
 
 /** A place in a schema, read in the keywords of 2020-12. */
@@ -131,7 +140,7 @@ export class SchemaNode {
   readonly scope: Scope
   readonly keywords: SchemaObject
   readonly #sources: Upgraded['sources']
-  #children: Record<string, [string, SchemaNode][]> | undefined
+  #children: Record<string, Children> | undefined
 
   constructor(document: SchemaDocument, source: JsonSchema, pointer: string, resource: Resource, scope: Scope) {
     const upgraded = upgradeNode(typeof source === 'boolean' ? {} : source, resource.dialect)
@@ -159,30 +168,33 @@ export class SchemaNode {
   }
 
   /** The schemas in a keyword's list or map, each with its index or name. */
-  children(keyword: string): readonly [string, SchemaNode][] {
+  children(keyword: string): Children {
     const held = this.keywords[keyword]
-    if (held === undefined) return []
+    if (held === undefined) return NO_CHILDREN
     this.#children ??= {}
     this.#children[keyword] ??= this.#readChildren(keyword, held)
     return this.#children[keyword]
   }
 
-  #readChildren(keyword: string, held: unknown): [string, SchemaNode][] {
+  #readChildren(keyword: string, held: unknown): Children {
     const isList = SUBSCHEMA_KEYWORDS.get(keyword) === 'list'
     if (!(isList ? Array.isArray(held) : isObject(held))) throw this.invalid(keyword, isList ? 'a list' : 'an object')
     const base = this.pointerTo(keyword)
-    return Object.entries(held as object).map(([name, source]) => [
-      name,
-      this.document.node(source, base + joinPointer([name]), this),
-    ])
+    const children = new Map<string, SchemaNode>()
+    for (const name of Object.keys(held as object)) {
+      children.set(name, this.document.node((held as SchemaObject)[name], base + pointerStep(name), this))
+    }
+    return children
   }
 
   branches(keyword: string): SchemaNode[] {
-    return this.children(keyword).map(([, node]) => node)
+    return [...this.children(keyword).values()]
   }
 
   /** What its references lead to: schemas, or the URIs of other documents. */
   targets(): (SchemaNode | string)[] {
+    const { $ref, $dynamicRef, $recursiveRef } = this.keywords
+    if ($ref === undefined && $dynamicRef === undefined && $recursiveRef === undefined) return []
     return REFERENCE_KEYWORDS.filter((keyword) => this.keywords[keyword] !== undefined).map((keyword) =>
       this.document.resolve(this, keyword),
     )

@@ -21,10 +21,10 @@ export interface Rule {
   readonly keyword: string
   readonly term: Term
   /** The field that it is about, when its keyword lists several. */
-  readonly name?: string
+  readonly name?: string | undefined
   /** The subschemas that it applies: to the field or item `name`, to those that fit `names`, or to the value itself. */
   readonly applies?: readonly SchemaNode[]
-  readonly names?: Term
+  readonly names?: Term | undefined
   /** The index of the first item that it applies to. */
   readonly from?: number
 }
@@ -38,15 +38,16 @@ export function rulesOf(node: SchemaNode, reading: Reading): Rule[] {
     if (typeof target === 'string') return { keyword: '$ref', term: reading.terms.remote(target) }
     return { keyword: '$ref', term: reading.term(target), applies: [target] }
   })
-  const present = Object.keys(node.keywords).filter((key) => ORDER.has(key) && node.keywords[key] !== undefined)
-  for (const keyword of present.sort((a, b) => (ORDER.get(a) as number) - (ORDER.get(b) as number))) {
+  for (const keyword of assertionsOf(node)) {
     for (const rule of (TRANSLATIONS[keyword] as Translate)(node, reading, keyword)) rules.push(rule)
   }
   return rules
 }
 
-export function isAssertion(keyword: string): boolean {
-  return ORDER.has(keyword) || keyword === 'then' || keyword === 'else'
+/** The keywords of a node that bear on what it accepts, other than references. */
+export function assertionsOf({ keywords }: SchemaNode): string[] {
+  const present = Object.keys(keywords).filter((keyword) => ORDER.has(keyword) && keywords[keyword] !== undefined)
+  return present.length < 2 ? present : present.sort((a, b) => (ORDER.get(a) as number) - (ORDER.get(b) as number))
 }
 
 function read<Value>(node: SchemaNode, keyword: string, expected: string, isValid: (value: unknown) => boolean): Value {
@@ -79,38 +80,44 @@ function single(toRule: (child: SchemaNode, node: SchemaNode, reading: Reading) 
 
 /** A keyword that holds a list or map of subschemas, and makes a rule of each. */
 function each(
-  toRule: (name: string, child: Term, node: SchemaNode, reading: Reading) => Omit<Rule, 'keyword'>,
+  toRule: (name: string, child: Term, node: SchemaNode, reading: Reading) => Pick<Rule, 'term' | 'name' | 'names'>,
 ): Translate {
-  return (node, reading, keyword) =>
-    node.children(keyword).map(([name, child]) => ({
-      keyword,
-      applies: [child],
-      ...toRule(name, reading.term(child), node, reading),
-    }))
+  return (node, reading, keyword) => {
+    const rules: Rule[] = []
+    node.children(keyword).forEach((child, key) => {
+      const { term, name, names } = toRule(key, reading.term(child), node, reading)
+      rules.push({ keyword, term, name, names, applies: [child] })
+    })
+    return rules
+  }
 }
 
 function whenPresent(terms: Terms, name: string, then: Term): Term {
   return terms.or([terms.not(terms.type('object')), terms.not(terms.has(name)), then])
 }
 
+const TYPE_BITS = new Map<unknown, number>([
+  ...TYPES.map((type) => [type, bitOf(type)] as const),
+  ['integer', bitOf('number')],
+])
+
 function typeTerm(node: SchemaNode, { terms }: Reading): Term {
   const { type: written } = node.keywords
   const names: unknown[] = Array.isArray(written) ? written : [written]
-  const types = names.map((name) => (name === 'integer' ? 'number' : name) as JsonType)
-  if (names.length === 0 || !types.every((type) => TYPES.includes(type))) {
-    throw node.invalid('type', `one or more of ${TYPES.join(', ')} and integer`)
-  }
-  const allowed = terms.types(types.reduce((bits, type) => bits | bitOf(type), 0))
+  let bits = 0
+  for (const name of names) bits |= TYPE_BITS.get(name) ?? -1
+  if (bits <= 0) throw node.invalid('type', `one or more of ${TYPES.join(', ')} and integer`)
+  const allowed = terms.types(bits)
   return names.includes('integer') && !names.includes('number') ? terms.and([allowed, terms.multiple(1)]) : allowed
 }
 
 /** The names that a node's `properties` and `patternProperties` leave over. */
 function otherNames(node: SchemaNode, reading: Reading): Term {
   const { terms } = reading
-  const patterns = node
-    .children('patternProperties')
-    .map(([source]) => reading.pattern(node, 'patternProperties', source))
-  return terms.not(terms.or([terms.values(node.children('properties').map(([name]) => name)), ...patterns]))
+  const patterns = [...node.children('patternProperties').keys()].map((source) =>
+    reading.pattern(node, 'patternProperties', source),
+  )
+  return terms.not(terms.or([terms.values([...node.children('properties').keys()]), ...patterns]))
 }
 
 function contains(side: Side): Translate {
@@ -196,6 +203,9 @@ const TRANSLATIONS: Record<string, Translate> = {
       const otherwise = keyword === 'then' ? terms.not(condition) : condition
       return [{ keyword, applies: [child], term: terms.or([otherwise, term(child)]) }]
     }),
+  // biome-ignore lint/suspicious/noThenProperty: the keyword's name
+  then: () => [],
+  else: () => [],
   unevaluatedProperties: single(unevaluatedProperties),
   unevaluatedItems: single(unevaluatedItems),
 }

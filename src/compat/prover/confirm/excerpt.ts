@@ -1,0 +1,90 @@
+import { compileSchema } from '../../../contract/ajv.js'
+import type { Json, JsonSchema, SchemaObject } from '../../../contract/json.js'
+import { SUBSCHEMA_KEYWORDS } from '../../../contract/subschemas.js'
+import { GaveUp } from '../logic/budget.js'
+import { remoteReason } from '../logic/holds.js'
+import type { SchemaNode } from '../translate/document.js'
+import { assertionsOf } from '../translate/rules.js'
+import { isQuickPattern } from './keywords.js'
+
+const HARMLESS_REFERENCES = 24
+
+/** Validators by the text of their schema. Two versions of a schema are mostly the same. */
+export type Compiled = Map<string, (value: Json) => boolean>
+
+/** A node, or some of its keywords, restated as self-contained 2020-12. `properties` keeps only `names`. */
+export class Excerpt {
+  readonly #names: ReadonlySet<string>
+  readonly #schema: SchemaObject
+  readonly #defs: SchemaObject = {}
+  readonly #ids = new Map<SchemaNode, number>()
+  readonly #patterns: string[] = []
+  #references = 0
+  #isRecursive = false
+
+  constructor(node: SchemaNode, keywords: readonly string[] | undefined, names: ReadonlySet<string>) {
+    this.#names = names
+    // Under `not`, ajv writes no code to describe errors.
+    this.#schema = { not: keywords ? this.#pick(node, keywords) : this.#restate(node), $defs: this.#defs }
+  }
+
+  compile(assertFormats: boolean, compiled: Compiled): (value: Json) => boolean {
+    const text = JSON.stringify(this.#schema)
+    const refuses = compiled.get(text) ?? compileSchema(this.#schema, { assertFormats, forWitness: true })
+    compiled.set(text, refuses)
+    return (value) => !refuses(value)
+  }
+
+  /** Whether it is sure to end soon, on a value with no longer text than this. */
+  isQuick(longestText: number): boolean {
+    return (
+      this.#references <= HARMLESS_REFERENCES &&
+      !this.#isRecursive &&
+      this.#patterns.every((pattern) => isQuickPattern(pattern, longestText))
+    )
+  }
+
+  #restate(node: SchemaNode): JsonSchema {
+    if (typeof node.source === 'boolean') return node.source
+    const schema = this.#pick(node, assertionsOf(node))
+    const [first, ...others] = localTargets(node).map((target) => this.#refer(target))
+    if (others.length > 0) schema.allOf = [...others, ...((schema.allOf as unknown[]) ?? [])]
+    return Object.assign(schema, first)
+  }
+
+  #pick(node: SchemaNode, keywords: readonly string[]): SchemaObject {
+    const schema: SchemaObject = {}
+    for (const keyword of keywords) {
+      const holds = SUBSCHEMA_KEYWORDS.get(keyword)
+      if (holds === undefined) schema[keyword] = node.keywords[keyword]
+      else if (holds === 'single') schema[keyword] = this.#restate(node.child(keyword) as SchemaNode)
+      else if (holds === 'list') schema[keyword] = node.branches(keyword).map((branch) => this.#restate(branch))
+      else {
+        const kept = [...node.children(keyword)].filter(([name]) => keyword !== 'properties' || this.#names.has(name))
+        schema[keyword] = Object.fromEntries(kept.map(([name, child]) => [name, this.#restate(child)]))
+      }
+    }
+    if (typeof schema.pattern === 'string') this.#patterns.push(schema.pattern)
+    this.#patterns.push(...Object.keys(schema.patternProperties ?? {}))
+    return schema
+  }
+
+  #refer(target: SchemaNode): SchemaObject {
+    this.#references++
+    if (!this.#ids.has(target)) {
+      const id = this.#ids.size
+      this.#ids.set(target, id)
+      this.#defs[id] = this.#restate(target)
+    }
+    this.#isRecursive ||= !Object.hasOwn(this.#defs, this.#ids.get(target) as number)
+    return { $ref: `#/$defs/${this.#ids.get(target)}` }
+  }
+}
+
+/** @throws {GaveUp} if a reference leads to another document. */
+export function localTargets(node: SchemaNode): SchemaNode[] {
+  return node.targets().map((target) => {
+    if (typeof target === 'string') throw new GaveUp(remoteReason(target))
+    return target
+  })
+}
