@@ -1,6 +1,7 @@
-import { _, Ajv2020, type CodeKeywordDefinition, Name, type ValidateFunction } from 'ajv/dist/2020.js'
+import { _, Ajv2020, type CodeKeywordDefinition } from 'ajv/dist/2020.js'
 import { callRef } from 'ajv/dist/vocabularies/core/ref.js'
 import { fullFormats } from 'ajv-formats/dist/formats.js'
+import { compileWithUnevaluated, correctArrays, guardEvaluatedNames, type Validator } from './ajv-corrections.js'
 import { isObject, type JsonSchema } from './json.js'
 import { refTarget } from './schema-parts.js'
 import { forEachSubschema } from './subschemas.js'
@@ -18,8 +19,8 @@ export const FORMATS = {
 export interface CompileOptions {
   /** Default true. */
   assertFormats?: boolean
-  /** For one use, on a witness. That must also hold under a plain ajv, so ajv's misreading of short tuples stays. */
-  forWitness?: boolean
+  /** Keeps ajv's departures from the specification, for a witness that any copy of ajv should confirm. */
+  plain?: boolean
   /** Lets a keyword take its setting from the value, as `{ $data: pointer }`. Never for a schema of someone else's. */
   $data?: boolean
   /** Goes on after the first error. Default false. */
@@ -29,15 +30,16 @@ export interface CompileOptions {
 }
 
 /** Compiles self-contained JSON Schema 2020-12. Run-time validators and the gate's witnesses both come through here. */
-export function compileSchema(schema: JsonSchema, options: CompileOptions = {}): ValidateFunction {
-  const tracksEvaluated = usesUnevaluated(schema)
-  const defers = !tracksEvaluated && isObject(schema) && Object.keys(schema.$defs ?? {}).length > MAX_EAGER_DEFINITIONS
-  const isShared = options.forWitness && !tracksEvaluated && !defers && !options.pattern
+export function compileSchema(schema: JsonSchema, options: CompileOptions = {}): Validator {
+  const { plain = false } = options
+  const hasUnevaluated = usesUnevaluated(schema)
+  const isLarge = isObject(schema) && Object.keys(schema.$defs ?? {}).length > MAX_EAGER_DEFINITIONS
+  const isShared = plain && !hasUnevaluated && !isLarge && !options.pattern
   const ajv = isShared ? sharedAjv(options) : createAjv(options)
-  ajv.opts.unevaluated = tracksEvaluated
-  if (tracksEvaluated) guardEvaluatedNames(ajv)
-  if (defers) deferReferences(ajv, schema)
-  return ajv.compile(schema)
+  ajv.opts.unevaluated = plain && hasUnevaluated
+  if (hasUnevaluated ? !plain : isLarge) deferReferences(ajv, schema)
+  if (hasUnevaluated && plain) guardEvaluatedNames(ajv)
+  return hasUnevaluated && !plain ? compileWithUnevaluated(ajv, schema) : ajv.compile(schema)
 }
 
 function createAjv(options: CompileOptions): Ajv2020 {
@@ -61,7 +63,7 @@ function createAjv(options: CompileOptions): Ajv2020 {
     },
   })
   for (const definition of REPLACED) ajv.removeKeyword(definition.keyword as string).addKeyword(definition)
-  if (!options.forWitness) checkPastTuples(ajv)
+  if (!options.plain) correctArrays(ajv)
   return ajv
 }
 
@@ -107,27 +109,6 @@ function usesUnevaluated(schema: JsonSchema): boolean {
     found ||= usesUnevaluated(subschema)
   })
   return found
-}
-
-/** When an array ends before its tuple does, ajv skips the keywords that follow, such as `contains` and `uniqueItems`. */
-function checkPastTuples(ajv: Ajv2020): void {
-  const definition = ajv.getKeyword('prefixItems') as CodeKeywordDefinition
-  const { code } = definition
-  definition.code = (context, ruleType) => {
-    context.ok = () => {}
-    code(context, ruleType)
-  }
-}
-
-/** A failed branch leaves ajv's record of evaluated names undefined, and its `patternProperties` then throws. */
-function guardEvaluatedNames(ajv: Ajv2020): void {
-  const definition = ajv.getKeyword('patternProperties') as CodeKeywordDefinition
-  const { code } = definition
-  definition.code = (context, ruleType) => {
-    const { props } = context.it
-    if (props instanceof Name) context.gen.assign(props, _`${props} || {}`)
-    code(context, ruleType)
-  }
 }
 
 /** ajv tells compiled patterns apart by their `toString`. */

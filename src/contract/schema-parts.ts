@@ -37,7 +37,8 @@ export function possibleParts(root: JsonSchema, nodes: readonly unknown[]): Sche
   ])
 }
 
-function reach(nodes: readonly unknown[], next: (part: SchemaObject) => unknown[]): SchemaObject[] {
+/** `nodes`, and all the parts that `next` leads to, each once. */
+export function reach(nodes: readonly unknown[], next: (part: SchemaObject) => unknown[]): SchemaObject[] {
   const parts = new Set(nodes.filter(isObject))
   for (const part of parts) for (const node of next(part)) if (isObject(node)) parts.add(node)
   return [...parts]

@@ -1,5 +1,6 @@
-import type { ErrorObject, ValidateFunction } from 'ajv'
+import type { ErrorObject } from 'ajv'
 import { compileSchema } from './ajv.js'
+import type { Validator } from './ajv-corrections.js'
 import { closest } from './closest.js'
 import type { Violation } from './errors.js'
 import { isObject, type JsonSchema, joinPointer, type SchemaObject } from './json.js'
@@ -25,14 +26,14 @@ const MAX_UNION_DEPTH = 16
 
 class Explainer {
   readonly #definitions: unknown
-  readonly #compiled = { first: new Map<JsonSchema, ValidateFunction>(), all: new Map<JsonSchema, ValidateFunction>() }
+  readonly #compiled = { first: new Map<JsonSchema, Validator>(), all: new Map<JsonSchema, Validator>() }
 
   constructor(definitions: unknown) {
     this.#definitions = definitions
   }
 
   /** The last error is the decisive one. Those before it are from the branches that it tried. */
-  explain(failed: ValidateFunction, depth = 0): Violation {
+  explain(failed: Validator, depth = 0): Violation {
     const error = failed.errors?.at(-1) as ErrorObject
     const isUnion = error.keyword === 'anyOf' || (error.keyword === 'oneOf' && !error.params.passingSchemas)
     const { pointer, problem } = isUnion && depth < MAX_UNION_DEPTH ? this.#union(error, depth) : describe(error)
@@ -58,7 +59,7 @@ class Explainer {
     return this.explain(this.#run('first', best.branch, error.data), depth + 1)
   }
 
-  #run(errors: 'first' | 'all', branch: JsonSchema, value: unknown): ValidateFunction {
+  #run(errors: 'first' | 'all', branch: JsonSchema, value: unknown): Validator {
     let validate = this.#compiled[errors].get(branch)
     if (!validate) {
       const schema = isObject(branch) && this.#definitions ? { ...branch, $defs: this.#definitions } : branch
@@ -152,8 +153,9 @@ function describe(error: ErrorObject): Violation {
     }
     case 'propertyNames':
       return field(params.propertyName, 'is not an allowed field name')
-    case 'items':
     case 'unevaluatedItems':
+      return field(String(params.limit), 'is an item that the contract does not describe')
+    case 'items':
       return whole(`must have at most ${counted(params.limit, 'item')}`)
     case 'type':
     case 'const':

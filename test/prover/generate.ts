@@ -17,7 +17,7 @@ const TYPES = ['string', 'number', 'integer', 'boolean', 'null', 'object', 'arra
 export const PATTERNS = ['^a', 'b$', '^[ab]+$', '^.$', '\\d', '^(?!a)', '\\bb', '^(ab)*$']
 
 /** Schemas and values from a vocabulary small enough that they often meet. */
-export function generator(seed, { without = [] } = {}) {
+export function generator(seed) {
   let state = Math.imul(seed + 1, 0x9e3779b1) || 1
   const below = (limit) => {
     state ^= state << 13
@@ -66,7 +66,6 @@ export function generator(seed, { without = [] } = {}) {
     for (const name of ['not', 'if', 'propertyNames']) nested[name] = same
     for (const name of ['allOf', 'anyOf', 'oneOf']) nested[name] = () => some(3, same)
     const [name, make] = pick(Object.entries(depth > 0 && below(3) > 0 ? nested : leaves))
-    if (without.includes(name)) return {}
     if (name === 'if') return { if: make(), then: same(), else: same() }
     if (name === 'contains') return { contains: make(), [pick(['minContains', 'maxContains'])]: below(3) }
     return { [name]: make() }

@@ -1,9 +1,9 @@
 import { subschema } from 'eventseal/compat'
 import { expect, test } from 'vitest'
-import { canonicalRoot } from '../../src/compat/prover/breaks.js'
-import { Referee } from '../../src/compat/prover/confirm/referee.js'
+import { canonicalRoot, RUN_TIME } from '../../src/compat/prover/breaks.js'
 import { findBreaks, inhabitant, sample } from '../../src/compat/prover/index.js'
 import { Budget } from '../../src/compat/prover/logic/budget.js'
+import { Question } from '../../src/compat/prover/question.js'
 import { patternLanguage } from '../../src/compat/prover/text/language.js'
 import { compileSchema } from '../../src/contract/ajv.js'
 import { generator, oracle } from './generate.js'
@@ -40,7 +40,7 @@ test('no value contradicts a yes, ajv confirms every no, and at most 1% is unkno
 
 test('the list of breaks agrees with the verdict, and samples are valid', { timeout: 120_000 }, () => {
   for (const seed of seeds.slice(0, RUNS / 2)) {
-    const [a, b] = generator(seed, { without: ['unevaluatedItems'] }).pair()
+    const [a, b] = generator(seed).pair()
     const { verdict } = subschema(a, b, { dialect: '2020-12' })
     const { breaks, undecided } = findBreaks(a, b)
     if (verdict !== 'unknown') expect(breaks.length > 0, `seed ${seed}`).toBe(verdict === 'no')
@@ -51,16 +51,22 @@ test('the list of breaks agrees with the verdict, and samples are valid', { time
   }
 })
 
-test('keyword by keyword, ajv gives the verdict that it gives on the whole schema', { timeout: 120_000 }, () => {
+test('the prover, the run-time validator and its keyword-by-keyword form agree on every value', {
+  timeout: 120_000,
+}, () => {
   const verdicts = new Set()
   for (const seed of seeds) {
-    const { pair, value } = generator(seed)
-    const [schema] = pair()
-    const whole = compileSchema(schema, { forWitness: true })
-    const referee = new Referee(canonicalRoot(schema), canonicalRoot(false), true)
-    for (const candidate of [inhabitant(schema).value ?? null, ...Array.from({ length: 20 }, () => value())]) {
-      expect(referee.confirms(candidate), `seed ${seed}: ${JSON.stringify(candidate)}`).toBe(whole(candidate))
-      verdicts.add(whole(candidate))
+    const { pair, value, pick } = generator(seed)
+    const [one, other] = pair()
+    const closing = pick([{}, { unevaluatedProperties: false }, { unevaluatedItems: false }])
+    const schema = pick([one, { items: one }, { [pick(['allOf', 'anyOf', 'oneOf'])]: [one, other], ...closing }])
+    const question = new Question(canonicalRoot(schema), canonicalRoot(false), RUN_TIME)
+    const whole = compileSchema(schema)
+    for (const candidate of [inhabitant(schema).value ?? null, ...Array.from({ length: 30 }, () => value())]) {
+      const expected = question.solver.holds(question.difference, candidate)
+      const given = [whole(candidate), question.confirmed(candidate) !== undefined]
+      expect(given, JSON.stringify({ seed, schema, candidate })).toEqual([expected, expected])
+      verdicts.add(expected)
     }
   }
   expect(verdicts.size).toBe(2)

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest'
 import { compileSchema } from '../../src/contract/ajv.js'
+import { compileCheck } from '../../src/contract/violation.js'
 import { shapeOf } from './support.js'
 
 const ref = (name: string) => ({ $ref: `#/components/schemas/${name}` })
@@ -128,4 +129,38 @@ test.each([
 ])('an array that is shorter than its tuple is held to the whole of %j', (schema, refused, accepted) => {
   const validate = compileSchema(schema)
   expect([validate(refused), validate(accepted)]).toEqual([false, true])
+})
+
+const closed = { unevaluatedProperties: false }
+test.each([
+  ['an empty list after a good one', { items: { contains: { const: 1 } } }, [[1], []], [[1], [2, 1]]],
+  ['a condition with no branches', { if: { properties: { a: { const: 1 } } }, ...closed }, { a: 2 }, { a: 1 }],
+  [
+    'a condition that fails',
+    { if: { properties: { a: { const: 1 } } }, else: { minProperties: 1 }, ...closed },
+    { a: 2 },
+    { a: 1 },
+  ],
+  ['items that contains does not match', { contains: { const: 1 }, unevaluatedItems: false }, [1, 2], [1, 1]],
+  [
+    'items in a branch',
+    { anyOf: [{ items: { type: 'string' } }, true], unevaluatedItems: false },
+    ['a', 1],
+    ['a', 'b'],
+  ],
+  ['a field named like a method', { anyOf: [{ properties: { a: true } }], ...closed }, { toString: 1 }, { a: 1 }],
+])('validators follow the specification on %s', (_, schema, refused, accepted) => {
+  const validate = compileSchema(schema)
+  expect([validate(refused), validate(accepted)]).toEqual([false, true])
+})
+
+test('a closed recursive union is checked without doubling the work at each level', () => {
+  const $defs = { Tree: { anyOf: [{ properties: { next: { $ref: '#/$defs/Tree' } } }], ...closed } }
+  const check = compileCheck({ $ref: '#/$defs/Tree', $defs })
+  const leaf = {}
+  const tree = Array.from({ length: 60 }).reduce((next) => ({ next }), leaf)
+  expect(check(tree)).toBeUndefined()
+  Object.assign(leaf, { stray: 1 })
+  expect(said(check({ stray: 1 }))).toBe('/stray is not declared in the contract')
+  expect(check(tree)).toBeDefined()
 })

@@ -29,7 +29,7 @@ export interface Undecided {
 }
 
 /** Schemas are read as the run-time validator reads them. */
-export const RUN_TIME: Semantics = { assertFormats: true, contains: 'ajv' }
+export const RUN_TIME: Semantics = { assertFormats: true, contains: 'standard', isRunTime: true }
 const MAX_BREAKS = 2000
 /** Shared definitions can have exponentially many uses. After this many show one break, the rest are not visited. */
 const MAX_REPEATS = 6

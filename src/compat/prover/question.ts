@@ -13,19 +13,22 @@ export class Question {
   readonly translator: Translator
   readonly solver: Solver
   readonly difference: Term
-  readonly #referee: Referee
+  readonly #plainAjv: Referee
+  readonly #runTime: Referee | undefined
 
   constructor(a: SchemaNode, b: SchemaNode, semantics: Semantics) {
     const translator = new Translator([a, b], semantics)
     this.translator = translator
     this.solver = new Solver(translator.terms)
     this.difference = translator.terms.without(translator.term(a), translator.term(b))
-    this.#referee = new Referee(a, b, semantics.assertFormats)
+    const { assertFormats, isRunTime } = semantics
+    this.#plainAjv = new Referee(a, b, { assertFormats, plain: true })
+    this.#runTime = isRunTime ? new Referee(a, b, { assertFormats, plain: false }) : undefined
   }
 
   /** A copy of the value, since the solver's values share their parts, if ajv agrees that it is in the difference. */
-  confirmed(value: Json): Json | undefined {
-    return this.#referee.confirms(value) ? JSON.parse(JSON.stringify(value)) : undefined
+  confirmed(value: Json, referee = this.#runTime ?? this.#plainAjv): Json | undefined {
+    return referee.confirms(value) ? JSON.parse(JSON.stringify(value)) : undefined
   }
 
   /** A value of `term`, which lies within the difference, that ajv confirms. */
@@ -37,10 +40,12 @@ export class Question {
         const outcome = this.solver.ask(terms.without(term, terms.values(refuted)))
         if (outcome.kind !== 'found' && refuted.length === 0) return outcome
         if (outcome.kind !== 'found') break
-        const confirmed = this.confirmed(outcome.value)
+        const confirmed = this.confirmed(outcome.value, this.#plainAjv)
         if (confirmed !== undefined) return found(confirmed)
         refuted.push(outcome.value)
       }
+      const fallback = this.#runTime && this.confirmed(refuted[0] as Json)
+      if (fallback !== undefined) return found(fallback)
     } catch (error) {
       return outcomeOf(error)
     }

@@ -1,4 +1,4 @@
-import { compileSchema } from '../../../contract/ajv.js'
+import { type CompileOptions, compileSchema } from '../../../contract/ajv.js'
 import type { Json, JsonSchema, SchemaObject } from '../../../contract/json.js'
 import { SUBSCHEMA_KEYWORDS } from '../../../contract/subschemas.js'
 import { GaveUp } from '../logic/budget.js'
@@ -14,7 +14,7 @@ export type Compiled = Map<string, (value: Json) => boolean>
 
 /** A node, or some of its keywords, restated as self-contained 2020-12. `properties` keeps only `names`. */
 export class Excerpt {
-  readonly #names: ReadonlySet<string>
+  #names: ReadonlySet<string> | undefined
   readonly #schema: SchemaObject
   readonly #defs: SchemaObject = {}
   readonly #ids = new Map<SchemaNode, number>()
@@ -28,9 +28,9 @@ export class Excerpt {
     this.#schema = { not: keywords ? this.#pick(node, keywords) : this.#restate(node), $defs: this.#defs }
   }
 
-  compile(assertFormats: boolean, compiled: Compiled): (value: Json) => boolean {
+  compile(options: CompileOptions, compiled: Compiled): (value: Json) => boolean {
     const text = JSON.stringify(this.#schema)
-    const refuses = compiled.get(text) ?? compileSchema(this.#schema, { assertFormats, forWitness: true })
+    const refuses = compiled.get(text) ?? compileSchema(this.#schema, options)
     compiled.set(text, refuses)
     return (value) => !refuses(value)
   }
@@ -53,6 +53,9 @@ export class Excerpt {
   }
 
   #pick(node: SchemaNode, keywords: readonly string[]): SchemaObject {
+    // What plain ajv takes for evaluated depends even on the fields that are absent.
+    if (keywords.includes('unevaluatedProperties')) this.#names = undefined
+    const isKept = (name: string): boolean => this.#names?.has(name) ?? true
     const schema: SchemaObject = {}
     for (const keyword of keywords) {
       const holds = SUBSCHEMA_KEYWORDS.get(keyword)
@@ -60,7 +63,7 @@ export class Excerpt {
       else if (holds === 'single') schema[keyword] = this.#restate(node.child(keyword) as SchemaNode)
       else if (holds === 'list') schema[keyword] = node.branches(keyword).map((branch) => this.#restate(branch))
       else {
-        const kept = [...node.children(keyword)].filter(([name]) => keyword !== 'properties' || this.#names.has(name))
+        const kept = [...node.children(keyword)].filter(([name]) => keyword !== 'properties' || isKept(name))
         schema[keyword] = Object.fromEntries(kept.map(([name, child]) => [name, this.#restate(child)]))
       }
     }

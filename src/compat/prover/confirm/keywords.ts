@@ -26,7 +26,7 @@ export function judgeKeyword(keyword: string, setting: unknown, value: Json, ass
     let refuses = validators.get(name ?? keyword)
     if (!refuses) {
       const schema: SchemaObject = { [keyword]: name ?? { $data: '1/setting' } }
-      refuses = compileSchema({ not: { properties: { value: schema } } }, { forWitness: true, $data: true })
+      refuses = compileSchema({ not: { properties: { value: schema } } }, { plain: true, $data: true })
       validators.set(name ?? keyword, refuses)
     }
     return !refuses({ value, setting })

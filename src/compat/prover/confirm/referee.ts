@@ -33,13 +33,13 @@ interface Hearing extends Survey {
 export class Referee {
   readonly #a: SchemaNode
   readonly #b: SchemaNode
-  readonly #assertFormats: boolean
+  readonly #options: { assertFormats: boolean; plain: boolean }
   readonly #compiled: Compiled = new Map()
 
-  constructor(a: SchemaNode, b: SchemaNode, assertFormats: boolean) {
+  constructor(a: SchemaNode, b: SchemaNode, options: { assertFormats: boolean; plain: boolean }) {
     this.#a = a
     this.#b = b
-    this.#assertFormats = assertFormats
+    this.#options = options
   }
 
   /** @throws {GaveUp} if ajv cannot tell in good time. */
@@ -67,7 +67,7 @@ export class Referee {
         if (HANDING_ON.has(keyword)) continue
         const setting = node.keywords[keyword]
         if (!judgesAlone(keyword, setting, hearing.longestText)) others.push(keyword)
-        else if (!judgeKeyword(keyword, setting, value, this.#assertFormats)) return false
+        else if (!judgeKeyword(keyword, setting, value, this.#options.assertFormats)) return false
       }
       if (others.length > 0) defer(node, others, value, hearing)
       for (const next of [...localTargets(node), ...node.branches('allOf')]) nodes.add(next)
@@ -92,7 +92,7 @@ export class Referee {
     const slow: (() => boolean)[] = []
     for (const [node, { keywords, values }] of pending) {
       const excerpt = new Excerpt(node, keywords, names)
-      const accepts = excerpt.compile(this.#assertFormats, this.#compiled)
+      const accepts = excerpt.compile(this.#options, this.#compiled)
       if (!excerpt.isQuick(longestText)) slow.push(() => values.every(accepts))
       else if (!values.every(accepts)) return false
     }

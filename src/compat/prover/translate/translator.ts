@@ -7,8 +7,10 @@ import { type Reading, type Rule, rulesOf } from './rules.js'
 
 export interface Semantics {
   readonly assertFormats: boolean
-  /** ajv takes `contains` to evaluate every item. In 2020-12 it evaluates those that it matches, in 2019-09 none. */
+  /** Plain ajv takes `contains` to evaluate every item. In 2020-12 it evaluates those that it matches, in 2019-09 none. */
   readonly contains: 'standard' | 'ajv'
+  /** Where plain ajv confirms no witness, one that the run-time validator confirms will do. */
+  readonly isRunTime?: boolean
 }
 
 const STEPS_PER_NODE = 400
