@@ -1,5 +1,9 @@
 #!/usr/bin/env node
+import { setFlagsFromString } from 'node:v8'
 import { run } from './run.js'
+
+// These commands are over before inlined code repays its compiling, which competes with them for the processor.
+if (/^(check|generate|publish|docs)$/.test(process.argv[2] ?? '')) setFlagsFromString('--no-turbo-inlining')
 
 // A reader that has seen enough (`| head`) closes the pipe. That is no fault, and the exit code still stands.
 for (const stream of [process.stdout, process.stderr]) {
@@ -8,10 +12,10 @@ for (const stream of [process.stdout, process.stderr]) {
   })
 }
 
-// Not process.exit(), which would drop what is still on its way into a pipe.
-process.exitCode = await run(process.argv.slice(2), {
-  cwd: process.cwd(),
-  env: process.env,
-  stdout: process.stdout,
-  stderr: process.stderr,
+const io = { cwd: process.cwd(), env: process.env, stdout: process.stdout, stderr: process.stderr }
+// A command that stops short, with nothing left to wait for, has not passed.
+process.exitCode = 2
+void run(process.argv.slice(2), io).then((code) => {
+  // Not process.exit(), which would drop what is still on its way into a pipe.
+  process.exitCode = code
 })

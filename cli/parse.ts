@@ -14,7 +14,6 @@ export type Parsed = { command: Command; args: ArgumentsCamelCase } | { text: st
  * @throws {EventsealError} with the code USAGE, if it is not a valid one.
  */
 export async function parse(argv: readonly string[]): Promise<Parsed> {
-  let parsed: Parsed | undefined
   const parser = yargs()
     .scriptName('eventseal')
     .usage('Event contracts: a gate that proves compatibility, typed clients, an outbox and an inbox.\n\n$0 <command>')
@@ -37,16 +36,32 @@ export async function parse(argv: readonly string[]): Promise<Parsed> {
       command.summary,
       (inner) => command.options(inner).example([...command.examples]),
       (args) => {
-        parsed = { command, args: singleValued(args, parser) }
+        throw new Chosen(command, singleValued(args, parser))
       },
     )
   }
   parser.completion('completion', 'Print a completion script for bash or zsh')
   let text = ''
-  await parser.parseAsync([...argv], {}, (_error, _args, output) => {
-    text = output
-  })
-  return parsed ?? { text }
+  try {
+    await parser.parseAsync([...argv], {}, (_error, _args, output) => {
+      text = output
+    })
+  } catch (thrown) {
+    if (thrown instanceof Chosen) return thrown
+    throw thrown
+  }
+  return { text }
+}
+
+/** Thrown to leave yargs, which otherwise lays out a command's whole help after its handler, in case that fails. */
+class Chosen {
+  readonly command: Command
+  readonly args: ArgumentsCamelCase
+
+  constructor(command: Command, args: ArgumentsCamelCase) {
+    this.command = command
+    this.args = args
+  }
 }
 
 /** The options of the command in hand. yargs has had this accessor for years, but its types leave it out. */

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto'
+import { hash } from 'node:crypto'
 import { type Definitions, nameOfReference, referencedNames, withDefinitions } from '../contract/definitions.js'
 import { isObject, type JsonSchema, type SchemaObject } from '../contract/json.js'
 import { isAnnotation } from '../contract/producer-schema.js'
@@ -6,7 +6,7 @@ import { mapSubschemas } from '../contract/subschemas.js'
 import { valueKey } from '../contract/values.js'
 
 export function digest(value: unknown): string {
-  return createHash('sha256').update(valueKey(value)).digest('hex').slice(0, 16)
+  return hash('sha256', valueKey(value)).slice(0, 16)
 }
 
 const SETS = new Set(['type', 'required', 'enum', 'x-extensible-enum'])

@@ -7,6 +7,7 @@ import { type Lineage, traceLineage } from './lineage.js'
 import { arrivals, removals } from './roster.js'
 import { openScope, type Scope } from './scope.js'
 import type { Document, LoadedEvent } from './snapshot.js'
+import { isUnchanged } from './unchanged.js'
 import { unpublishedChanges } from './unpublished.js'
 import { unwritableEvents } from './writable.js'
 
@@ -61,7 +62,7 @@ export async function runGate(scope: Scope, options: GateOptions = {}): Promise<
       if (!isProved) unproved.push(event)
       const ancestors = (lineage.ancestors.get(event) ?? []).filter(
         (ancestor) =>
-          ancestor.revision.snapshot.fingerprint !== event.snapshot.fingerprint &&
+          !isUnchanged(ancestor, event) &&
           !(isProved && ancestor.history === history) &&
           isLive(ancestor, rulings, event),
       )

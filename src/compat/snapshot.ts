@@ -54,15 +54,30 @@ export function loadedEvent(model: EventModel, mode: Mode): LoadedEvent {
   const { type, topics, key, contentType, cloudEvent, payload } = model
   const wire = { type, topics, ...(key !== undefined && { key }), contentType, cloudEvent }
   const schemas: Partial<Record<Part, JsonSchema>> = {}
+  for (const part of PARTS) {
+    const loaded = model[part]
+    if (loaded) schemas[part] = loaded.definitions === payload.definitions ? loaded.root : loaded.schema
+  }
+  let print: string | undefined
+  const snapshot = {
+    get fingerprint(): string {
+      print ??= digest([{ ...wire, topics: topics.toSorted() }, printsOf(model)])
+      return print
+    },
+    mode,
+    ...wire,
+    ...schemas,
+  }
+  return { name: model.name, snapshot, definitions: payload.definitions, model }
+}
+
+function printsOf(model: EventModel): Partial<Record<Part, string>> {
   const prints: Partial<Record<Part, string>> = {}
   for (const part of PARTS) {
     const loaded = model[part]
-    if (!loaded) continue
-    schemas[part] = loaded.definitions === payload.definitions ? loaded.root : loaded.schema
-    prints[part] = fingerprint(loaded.root, loaded.definitions)
+    if (loaded) prints[part] = fingerprint(loaded.root, loaded.definitions)
   }
-  const snapshot = { fingerprint: digest([{ ...wire, topics: topics.toSorted() }, prints]), mode, ...wire, ...schemas }
-  return { name: model.name, snapshot, definitions: payload.definitions, model }
+  return prints
 }
 
 /** One part of an event as a self-contained schema. */

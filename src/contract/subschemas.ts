@@ -1,4 +1,5 @@
 import { isObject, type JsonSchema, type SchemaObject } from './json.js'
+import { setField } from './values.js'
 
 /** The keywords that hold subschemas, in any dialect: one, a list of them, or a map from names to them. */
 export const SUBSCHEMA_KEYWORDS: ReadonlyMap<string, 'single' | 'list' | 'map'> = new Map([
@@ -34,36 +35,38 @@ export function isSchema(value: unknown): value is JsonSchema {
 }
 
 /**
- * A shallow copy of `node` with each direct subschema replaced by what `replace` gives. The older list form of `items`
- * is understood. A value that is no schema, such as a list of names in `dependencies`, stays as it is.
+ * Calls `visit` for each direct subschema. The older list form of `items` is understood. A value that is no schema,
+ * such as a list of names in `dependencies`, is passed over.
  */
+export function forEachSubschema(
+  node: SchemaObject,
+  visit: (subschema: JsonSchema, path: SubschemaPath) => void,
+): void {
+  for (const keyword of Object.keys(node)) {
+    const value = node[keyword]
+    const holds = keyword === 'items' && Array.isArray(value) ? 'list' : SUBSCHEMA_KEYWORDS.get(keyword)
+    if (holds === 'single') {
+      if (isSchema(value)) visit(value, [keyword])
+    } else if (holds === 'list' ? Array.isArray(value) : holds === 'map' && isObject(value)) {
+      for (const name of Object.keys(value as object)) {
+        const item = (value as SchemaObject)[name]
+        if (isSchema(item)) visit(item, [keyword, name])
+      }
+    }
+  }
+}
+
+/** A shallow copy of `node` with each direct subschema replaced by what `replace` gives. */
 export function mapSubschemas(
   node: SchemaObject,
   replace: (subschema: JsonSchema, path: SubschemaPath) => JsonSchema,
 ): SchemaObject {
   const copy = { ...node }
-  const visit = (value: unknown, path: SubschemaPath): unknown => (isSchema(value) ? replace(value, path) : value)
-  for (const [keyword, value] of Object.entries(node)) {
-    const holds = keyword === 'items' && Array.isArray(value) ? 'list' : SUBSCHEMA_KEYWORDS.get(keyword)
-    if (holds === 'single') {
-      copy[keyword] = visit(value, [keyword])
-    } else if (holds === 'list' && Array.isArray(value)) {
-      copy[keyword] = value.map((item, index) => visit(item, [keyword, String(index)]))
-    } else if (holds === 'map' && isObject(value)) {
-      copy[keyword] = Object.fromEntries(
-        Object.entries(value).map(([name, item]) => [name, visit(item, [keyword, name])]),
-      )
-    }
-  }
-  return copy
-}
-
-export function forEachSubschema(
-  node: SchemaObject,
-  visit: (subschema: JsonSchema, path: SubschemaPath) => void,
-): void {
-  mapSubschemas(node, (subschema, path) => {
-    visit(subschema, path)
-    return subschema
+  forEachSubschema(node, (subschema, path) => {
+    const [keyword, name] = path
+    const held = node[keyword] as SchemaObject
+    if (name !== undefined && copy[keyword] === held) copy[keyword] = Array.isArray(held) ? [...held] : { ...held }
+    setField(name === undefined ? copy : (copy[keyword] as SchemaObject), name ?? keyword, replace(subschema, path))
   })
+  return copy
 }

@@ -1,5 +1,3 @@
-import { isObject } from './json.js'
-
 /**
  * Compiles a schema's pattern with the `u` flag, or without it when it is only valid that way, as `\_` is.
  *
@@ -29,10 +27,14 @@ function decimal(value: number): { digits: bigint; exponent: number } {
 
 /** A text that two JSON values share exactly when they are equal, whatever the order of their fields. */
 export function valueKey(value: unknown): string {
+  if (typeof value !== 'object' || value === null)
+    return typeof value === 'string' ? JSON.stringify(value) : String(value)
   if (Array.isArray(value)) return `[${value.map(valueKey).join()}]`
-  if (!isObject(value)) return typeof value === 'string' ? JSON.stringify(value) : String(value)
-  const fields = Object.keys(value).sort()
-  return `{${fields.map((name) => `${JSON.stringify(name)}:${valueKey(value[name])}`).join()}}`
+  let fields = ''
+  for (const name of Object.keys(value).sort()) {
+    fields += `${fields && ','}${JSON.stringify(name)}:${valueKey((value as Record<string, unknown>)[name])}`
+  }
+  return `{${fields}}`
 }
 
 /** Sets a field whose name is someone else's text. Plain assignment to `__proto__` would change the prototype. */

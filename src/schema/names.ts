@@ -12,9 +12,10 @@ export function camelCase(pascal: string): string {
 
 /** A PascalCase name that TypeScript takes and that hides no global. `kind` fills in where the text falls short. */
 export function identifier(text: string, kind: 'Event' | 'Schema'): string {
-  const name = pascalCase(withoutPackage(text))
+  const isReady = /^[A-Z][A-Za-z0-9]*$/.test(text)
+  const name = isReady ? text : pascalCase(withoutPackage(text))
   if (name === '') return `Unnamed${kind}`
-  if (!/^\p{ID_Start}/u.test(name)) return `${kind}${name}`
+  if (!isReady && !/^\p{ID_Start}/u.test(name)) return `${kind}${name}`
   return LANGUAGE_GLOBALS.has(name) || (kind === 'Schema' && PLATFORM_GLOBALS.has(name)) ? `${name}${kind}` : name
 }
 

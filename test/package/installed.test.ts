@@ -17,7 +17,7 @@ const run = async (cwd, command, ...args) => (await promisify(execFile)(command,
 
 afterAll(() => rmSync(folder, { recursive: true }))
 beforeAll(async () => {
-  await run(folder, process.execPath, join(root, 'dist/bin/eventseal.js'), 'init', 'my shop')
+  await run(folder, process.execPath, join(root, 'dist/bin/eventseal.cjs'), 'init', 'my shop')
   await run(project, 'npm', 'install', '--ignore-scripts', '--prefer-offline', '--no-audit')
   // Compiling SQLite again would take minutes, and prove nothing about this package.
   const sqlite = 'node_modules/better-sqlite3'

@@ -26,7 +26,7 @@ export function readBaseline(scope: Scope, { baseline, cwd }: Against): { histor
   const load = (path: string, files: Files): readonly Contract[] => {
     try {
       // A slip that has since been corrected must not block the correction.
-      return loadContracts(path, { ...scope.options, files, lenient: true }).contracts
+      return loadContracts(path, { ...scope.options, files, lenient: true, quiet: true }).contracts
     } catch (error) {
       if (!(error instanceof ContractError)) throw error
       const prefix = `The baseline ${baseline} cannot be read. `

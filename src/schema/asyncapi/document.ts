@@ -1,5 +1,5 @@
 import { checkSpelling, readFlag, readMode } from '../extensions.js'
-import { namesFor, stemOf } from '../json-schema/definition-names.js'
+import { nameFor, stemOf } from '../json-schema/definition-names.js'
 import { SchemaReader } from '../json-schema/schema-reader.js'
 import type { Contract, EventModel } from '../model.js'
 import type { Reading } from '../reading.js'
@@ -35,7 +35,7 @@ export function readAsyncApi(document: Node, reading: Reading): Contract | undef
   const schemas = new SchemaReader(reading)
   for (const entry of resolver.follow(document.get('components')?.get('schemas'), 'quiet')?.children() ?? []) {
     const isAlias = entry.reference !== undefined && Object.keys(entry.value as object).length === 1
-    schemas.reserve((isAlias && resolver.follow(entry, 'quiet')) || entry, namesFor(entry)[0])
+    schemas.reserve((isAlias && resolver.follow(entry, 'quiet')) || entry, nameFor(entry))
   }
 
   const messages = findMessages(document, major, reading)
@@ -48,7 +48,7 @@ export function readAsyncApi(document: Node, reading: Reading): Contract | undef
       drafts.set(message, readMessage(name, message, own, { document, schemas, reading }))
   }
   schemas.finish()
-  warnOfDanglingReferences(document, reading)
+  if (!reading.options.quiet) warnOfDanglingReferences(document, reading)
 
   const types = wireTypes(drafts, layers, names, reading)
   const isRefusal = (message: Message): boolean => readFlag(fieldOf(layers.get(message) ?? [], 'x-refusal'), problems)

@@ -1,3 +1,4 @@
+import { addTo } from '../groups.js'
 import { stemOf } from '../json-schema/definition-names.js'
 import { freeName, identifier } from '../names.js'
 import type { Node } from '../source/node.js'
@@ -14,56 +15,54 @@ export interface Naming {
 /** Names each message in a way that depends neither on the order of the document nor on its AsyncAPI version. */
 export function nameMessages(layersOf: ReadonlyMap<Message, Layers>): Map<Message, Naming> {
   const ladders = new Map([...layersOf].map(([message, layers]) => [message, candidates(message, layers)]))
+  const plain = new Map<Message, string>()
   const named = new Map<Message, Naming>()
   const taken = new Set<string>()
-  const settle = (message: Message, ladder: Ladder, name: string): void => {
-    named.set(message, { plain: ladder[0], name })
+  const settle = (message: Message, name: string): void => {
+    named.set(message, { plain: plain.get(message) as string, name })
     taken.add(name)
     ladders.delete(message)
   }
   // On each rung, a name goes to a message only if no other wants it there.
   for (let rung = 0; rung < RUNGS; rung++) {
-    const wanted = new Map<string | undefined, number>()
-    for (const ladder of ladders.values()) wanted.set(ladder[rung], (wanted.get(ladder[rung]) ?? 0) + 1)
+    const wanted = new Map<string, Message[]>()
     for (const [message, ladder] of ladders) {
-      const name = ladder[rung]
-      if (name !== undefined && wanted.get(name) === 1 && !taken.has(name)) settle(message, ladder, name)
+      const text: string | undefined = ladder.next().value
+      const name = text || rung === 0 ? identifier(text ?? '', 'Event') : undefined
+      if (name !== undefined) addTo(wanted, name, message)
+      if (rung === 0) plain.set(message, name as string)
     }
+    for (const [name, [message, rival]] of wanted) if (message && !rival && !taken.has(name)) settle(message, name)
   }
-  for (const [message, ladder] of ladders)
-    settle(
-      message,
-      ladder,
-      freeName([ladder[0]], (name) => taken.has(name)),
-    )
+  for (const message of ladders.keys()) {
+    const free = freeName([plain.get(message) as string], (name) => taken.has(name))
+    settle(message, free)
+  }
   return named
 }
 
-type Ladder = [string, ...(string | undefined)[]]
 const RUNGS = 6
 
-function candidates(message: Message, layers: Layers): Ladder {
+/** The text for each rung. Most messages get the first. */
+function* candidates(message: Message, layers: Layers): Generator<string | undefined, undefined> {
   const id = fieldOf(layers, 'messageId')?.text ?? idOf(message)
   const channel = [...message.channels].reduce((a: Channel, b) => (b.address < a.address ? b : a))
-  const address = channel.address.replace(/\{[^}]*\}/g, ' ')
-  const place = /[\p{L}\p{N}]/u.test(address) ? address : channel.id
+  const place = (): string => {
+    const address = channel.address.replace(/\{[^}]*\}/g, ' ')
+    return /[\p{L}\p{N}]/u.test(address) ? address : channel.id
+  }
   const own = fieldOf(layers, 'name')?.text || id
-  const plain = own ?? place
+  const plain = own ?? place()
+  yield plain
+  yield id
   const payload = fieldOf(layers, 'payload')?.reference?.split('/').at(-1)
   const stated = message.node.children().find(({ key }) => /^x-.*(event|message)-?(type|name)$/i.test(key))
   const hint = stated?.text ?? fieldOf(layers, 'title')?.text ?? (payload && stemOf(payload))
-  const ladder = [
-    plain,
-    id,
-    own === undefined ? hint : `${place} ${identifier(own, 'Event')}`,
-    own && `${channel.id} ${identifier(own, 'Event')}`,
-    `${plain} ${[...message.actions]
-      .sort()
-      .map((action) => (action === 'send' ? 'sent' : 'received'))
-      .join(' ')}`,
-    hint,
-  ]
-  return ladder.map((text) => (text ? identifier(text, 'Event') : undefined)) as Ladder
+  yield own === undefined ? hint : `${place()} ${identifier(own, 'Event')}`
+  yield own && `${channel.id} ${identifier(own, 'Event')}`
+  const verbs = [...message.actions].sort().map((action) => (action === 'send' ? 'sent' : 'received'))
+  yield `${plain} ${verbs.join(' ')}`
+  yield hint
 }
 
 /** The key that a message is written under, or the name of its file. */

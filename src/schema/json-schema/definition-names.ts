@@ -11,18 +11,28 @@ const GENERIC_STEM = /^(v?[\d._-]+|schema|index|current|latest|payload)$/i
 const STRUCTURE =
   /^(\d+|components|schemas?|messages?|channels|publish|subscribe|properties|definitions|\$defs|(all|any|one)Of)$/
 
-/** Names for a shared schema, best first. They depend on where it was written and on nothing around it. */
+/** The best name for a shared schema. It depends on where it was written and on nothing around it. */
+export function nameFor(node: Node): string {
+  return identifier(wordsFor(node) || stemOf(node.source.file), 'Schema')
+}
+
+/** That name, and then those to fall back on. */
 export function namesFor(node: Node): [string, ...string[]] {
   const { file } = node.source
-  const [stem, folder] = [stemOf(file), basename(dirname(file))]
-  const path = node.path
-  let own: string
-  if (path.length === 0) own = GENERIC_STEM.test(stem) ? (node.get('title')?.text ?? `${folder} ${stem}`) : stem
-  else if (path.length === 1 || /^(schemas|definitions|\$defs)$/.test(path.at(-2) ?? '')) own = node.key
-  else own = path.filter((key) => !STRUCTURE.test(key)).join(' ')
-  const qualifiers = path.length === 0 ? [folder] : [stem, `${folder} ${stem}`]
-  return [
-    identifier(own || stem, 'Schema'),
-    ...qualifiers.map((qualifier) => identifier(`${qualifier} ${own}`, 'Schema')),
-  ]
+  const qualifiers = node.parent ? [stemOf(file), qualifiedStem(file)] : [basename(dirname(file))]
+  return [nameFor(node), ...qualifiers.map((qualifier) => identifier(`${qualifier} ${wordsFor(node)}`, 'Schema'))]
+}
+
+function wordsFor(node: Node): string {
+  const { parent, source } = node
+  if (!parent) {
+    const stem = stemOf(source.file)
+    return GENERIC_STEM.test(stem) ? (node.get('title')?.text ?? qualifiedStem(source.file)) : stem
+  }
+  if (!parent.parent || /^(schemas|definitions|\$defs)$/.test(parent.key)) return node.key
+  return node.path.filter((key) => !STRUCTURE.test(key)).join(' ')
+}
+
+function qualifiedStem(file: string): string {
+  return `${basename(dirname(file))} ${stemOf(file)}`
 }

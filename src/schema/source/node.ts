@@ -1,30 +1,32 @@
-import { isObject, joinPointer } from '../../contract/json.js'
+import { isObject, pointerStep } from '../../contract/json.js'
 import type { Place } from '../model.js'
-import type { Syntax } from './syntax.js'
+import type { OffsetOf } from './syntax.js'
 
-/** The text of one file. Positions cost a second parse, so they are worked out only when one is asked for. */
+/** The text of one file. */
 export class Source {
   readonly file: string
   readonly #text: string
-  readonly #syntax: Syntax
-  #offsetOf: ((path: readonly string[]) => number) | undefined
-  #lineStarts: number[] | undefined
+  readonly #offsetOf: OffsetOf
+  /** Lines are counted only as far as a place has been asked for. */
+  readonly #lineStarts = [0]
+  #lineEnd: RegExp | undefined = /\r\n?|\n/g
 
-  constructor(file: string, text: string, syntax: Syntax) {
+  constructor(file: string, text: string, offsetOf: OffsetOf = () => 0) {
     this.file = file
     this.#text = text
-    this.#syntax = syntax
+    this.#offsetOf = offsetOf
   }
 
   placeOf(path: readonly string[]): Place {
-    if (path.length === 0) return this.placeAt(0)
-    this.#offsetOf ??= this.#syntax.locate(this.#text)
-    return this.placeAt(this.#offsetOf(path))
+    return this.placeAt(path.length === 0 ? 0 : this.#offsetOf(path))
   }
 
   placeAt(offset: number): Place {
-    this.#lineStarts ??= [0, ...Array.from(this.#text.matchAll(/\r\n?|\n/g), (end) => end.index + end[0].length)]
     const starts = this.#lineStarts
+    while (this.#lineEnd && (starts.at(-1) as number) <= offset) {
+      if (this.#lineEnd.test(this.#text)) starts.push(this.#lineEnd.lastIndex)
+      else this.#lineEnd = undefined
+    }
     let [low, high] = [0, starts.length]
     while (high - low > 1) {
       const middle = (low + high) >>> 1
@@ -59,7 +61,7 @@ export class Node {
 
   /** The same for any two nodes at one place in one file. */
   get id(): string {
-    return this.parent ? this.parent.id + joinPointer([this.key]) : `${this.source.file}#`
+    return this.parent ? this.parent.id + pointerStep(this.key) : `${this.source.file}#`
   }
 
   /** The value as text, if it is text or a number that YAML read from it. */

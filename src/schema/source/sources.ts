@@ -80,16 +80,19 @@ export class Sources {
 
   #parse(file: string): Node | SyntaxProblem {
     const syntax = /\.json$/i.test(file) ? json : yaml
-    let source = new Source(file, '', syntax)
+    let text = ''
     try {
-      const text = this.text(file)
-      source = new Source(file, text, syntax)
-      const value = syntax.parse(text)
+      text = this.text(file)
+      const { value, offsetOf } = syntax(text)
       if (value === undefined) throw new SyntaxFault('invalid-syntax', 0, 'The file is empty.')
-      return new Node(source, value)
+      return new Node(new Source(file, text, offsetOf), value)
     } catch (error) {
       if (!(error instanceof SyntaxFault)) throw error
-      return { at: { place: () => source.placeAt(error.offset) }, rule: error.rule, message: error.message }
+      return {
+        at: { place: () => new Source(file, text).placeAt(error.offset) },
+        rule: error.rule,
+        message: error.message,
+      }
     }
   }
 }

@@ -11,13 +11,15 @@ export class SyntaxFault extends Error {
   }
 }
 
-/** A way of writing JSON values down. */
-export interface Syntax {
-  /** @throws {SyntaxFault} */
-  parse(text: string): unknown
-  /** Reads valid text again, more slowly, to tell where the key or item at a path starts, or its nearest parent. */
-  locate(text: string): (path: readonly string[]) => number
-}
+/** Where the key or item at a path starts, or else its nearest parent. */
+export type OffsetOf = (path: readonly string[]) => number
+
+/**
+ * Reads one way of writing JSON values down.
+ *
+ * @throws {SyntaxFault}
+ */
+export type Syntax = (text: string) => { value: unknown; offsetOf: OffsetOf }
 
 /** A parser's complaint, or the likelier cause behind it. */
 export function invalid(language: string, text: string, offset: number, complaint: string): SyntaxFault {

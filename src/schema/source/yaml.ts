@@ -1,7 +1,9 @@
 import * as jsYaml from 'js-yaml'
 import { LIMITS } from '../limits.js'
-import { duplicateKey, invalid, type Syntax, SyntaxFault, tooDeep } from './syntax.js'
+import { duplicateKey, invalid, type OffsetOf, type Syntax, SyntaxFault, tooDeep } from './syntax.js'
+import { isCollection, Positions } from './yaml-positions.js'
 
+// js-yaml 5 refuses a closing bracket or a quoted line that is not indented, and people write both.
 // YAML 1.2's core schema leaves NO and 2024-01-01 as text. Merge keys are from 1.1, and people use them.
 const MERGE = new jsYaml.Type('tag:yaml.org,2002:merge', { kind: 'scalar', resolve: (text) => text === '<<' })
 const OPTIONS = {
@@ -10,56 +12,21 @@ const OPTIONS = {
   maxTotalMergeKeys: LIMITS.aliasedValues,
 }
 
-export const yaml: Syntax = {
-  parse(text) {
-    // YAML takes these for part of the key, and so would quietly read another structure.
-    if (text.includes('\u00a0')) refuseNoBreakSpace(text, /^[ -]*\u00a0(?=[\u00a0 ]*[\w$-]+:\s)/m)
-    const documents = read(text).filter((document) => document !== null)
-    if (documents.length > 1) {
-      const separator = text.indexOf('\n---') + 1
-      throw new SyntaxFault(
-        'invalid-syntax',
-        separator,
-        'The file holds several YAML documents. Give each its own file.',
-      )
-    }
-    if (text.includes('&') && text.includes('*')) limitAliases(documents[0], text)
-    return documents[0]
-  },
-
-  locate(text) {
-    const offsets = new Map<unknown, Map<string, number>>()
-    const open: Written[][] = [[]]
-    const starts: number[] = []
-    const root = read(text, (event, state) => {
-      if (event === 'open') {
-        starts.push(state.position)
-        open.push([])
-        return
-      }
-      const children = open.pop() ?? []
-      const value: unknown = state.result
-      open.at(-1)?.push({ value, offset: contentFrom(text, starts.pop() ?? 0) })
-      // An alias closes with its anchor's value, which was recorded first.
-      if (isCollection(value) && children.length > 0 && !offsets.has(value)) {
-        offsets.set(value, Array.isArray(value) ? itemOffsets(value, children) : keyOffsets(children, offsets))
-      }
-    }).find((document) => document !== null)
-    return (path) => {
-      let value: unknown = root
-      let offset = 0
-      for (const key of path) {
-        const found = offsets.get(value)?.get(key)
-        if (found === undefined) break
-        value = (value as Record<string, unknown>)[key]
-        offset = found
-      }
-      return offset
-    }
-  },
+export const yaml: Syntax = (text) => {
+  // YAML takes these for part of the key, and so would quietly read another structure.
+  if (text.includes('\u00a0')) refuseNoBreakSpace(text, /^[ -]*\u00a0(?=[\u00a0 ]*[\w$-]+:\s)/m)
+  const positions = new Positions(text)
+  const [value, ...others] = read(text, positions.listener).filter((document) => document !== null)
+  if (others.length > 0) {
+    const separator = text.indexOf('\n---') + 1
+    throw new SyntaxFault('invalid-syntax', separator, 'The file holds several YAML documents. Give each its own file.')
+  }
+  const offsetOf: OffsetOf = (path) => positions.offsetOf(value, path)
+  if (text.includes('&') && text.includes('*')) limitAliases(value, offsetOf)
+  return { value, offsetOf }
 }
 
-function read(text: string, listener?: jsYaml.LoadOptions['listener']): unknown[] {
+function read(text: string, listener: jsYaml.LoadOptions['listener']): unknown[] {
   try {
     return jsYaml.loadAll(text, null, { ...OPTIONS, listener })
   } catch (error) {
@@ -94,48 +61,11 @@ function refuseNoBreakSpace(text: string, ending: RegExp): void {
   throw new SyntaxFault('invalid-syntax', found.index + found[0].length - 1, message)
 }
 
-interface Written {
-  readonly value: unknown
-  readonly offset: number
-}
-
-function contentFrom(text: string, offset: number): number {
-  const blank = /\s*(?:#.*\s*)*/y
-  blank.lastIndex = offset
-  return blank.test(text) ? blank.lastIndex : offset
-}
-
-function itemOffsets(items: unknown[], written: Written[]): Map<string, number> {
-  const offsets = new Map<string, number>()
-  let next = 0
-  for (const [index, item] of items.entries()) {
-    const child = written[next]
-    // An empty item is not among those written.
-    if (!child || (item === null && child.value !== null)) continue
-    offsets.set(String(index), child.offset)
-    next++
-  }
-  return offsets
-}
-
-function keyOffsets(written: Written[], known: Map<unknown, Map<string, number>>): Map<string, number> {
-  const offsets = new Map<string, number>()
-  for (let index = 0; index < written.length; index += 2) {
-    const { value: key, offset } = written[index] as Written
-    if (!isCollection(key)) offsets.set(String(key), offset)
-    if (key !== '<<') continue
-    for (const merged of [written[index + 1]?.value].flat()) {
-      for (const [name, at] of known.get(merged) ?? []) if (!offsets.has(name)) offsets.set(name, at)
-    }
-  }
-  return offsets
-}
-
 /** Measures the document as if every alias were written out, in time that follows its written size. */
-function limitAliases(root: unknown, text: string): void {
+function limitAliases(root: unknown, offsetOf: OffsetOf): void {
   const measured = new Map<object, { size: number; height: number } | undefined>()
   const path: string[] = []
-  const here = (): number => yaml.locate(text)(path)
+  const here = (): number => offsetOf(path)
   let aliased = 0
   const measure = (value: object): { size: number; height: number } => {
     const known = measured.get(value)
@@ -166,8 +96,4 @@ function limitAliases(root: unknown, text: string): void {
 function tooManyAliases(offset: number): SyntaxFault {
   const limit = LIMITS.aliasedValues.toLocaleString('en')
   return new SyntaxFault('limit-exceeded', offset, `The aliases expand past the limit of ${limit} values. Use $ref.`)
-}
-
-function isCollection(value: unknown): value is object {
-  return typeof value === 'object' && value !== null
 }
