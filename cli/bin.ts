@@ -2,8 +2,9 @@
 import { setFlagsFromString } from 'node:v8'
 import { run } from './run.js'
 
+const isBrief = /^(check|generate|publish|docs)$/.test(process.argv[2] ?? '')
 // These commands are over before inlined code repays its compiling, which competes with them for the processor.
-if (/^(check|generate|publish|docs)$/.test(process.argv[2] ?? '')) setFlagsFromString('--no-turbo-inlining')
+if (isBrief) setFlagsFromString('--no-turbo-inlining')
 
 // A reader that has seen enough (`| head`) closes the pipe. That is no fault, and the exit code still stands.
 for (const stream of [process.stdout, process.stderr]) {
@@ -16,6 +17,7 @@ const io = { cwd: process.cwd(), env: process.env, stdout: process.stdout, stder
 // A command that stops short, with nothing left to wait for, has not passed.
 process.exitCode = 2
 void run(process.argv.slice(2), io).then((code) => {
-  // Not process.exit(), which would drop what is still on its way into a pipe.
   process.exitCode = code
+  // Left to itself, Node waits for its compiler. Output that is still on its way into a pipe must not be dropped.
+  if (isBrief && io.stdout.writableLength + io.stderr.writableLength === 0) process.exit()
 })

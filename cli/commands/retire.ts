@@ -24,7 +24,7 @@ export const retire = defineCommand({
       import('../../src/compat/decisions.js'),
     ])
     const against = args.against === undefined ? undefined : { baseline: args.against, cwd: context.cwd }
-    const { file, retired } = decisions.retire(openScope(path, options), { ...args, against })
+    const { file, retired } = await decisions.retire(openScope(path, options), { ...args, against })
     return context.report([], `Retired ${retired}. Commit ${context.display(file)}.`)
   },
 })

@@ -56,7 +56,7 @@ export async function acceptBreak(
  *
  * @throws {EventsealError} if there is no such event or version, or the latest version is among them.
  */
-export function retire(
+export async function retire(
   scope: Scope,
   {
     event,
@@ -65,11 +65,11 @@ export function retire(
     reason,
     against,
   }: Request & { event?: string | undefined; version?: string | undefined; before?: number | undefined },
-): { file: string; retired: string } {
+): Promise<{ file: string; retired: string }> {
   const isWholeEvent = version === undefined && before === undefined
   if (isWholeEvent && event === undefined)
     throw new EventsealError('USAGE', 'Say what to retire: --event, --version or --before.')
-  const past = against && isWholeEvent ? readBaseline(scope, against).histories : scope.published
+  const past = against && isWholeEvent ? (await readBaseline(scope, against)).histories : scope.published
   const owned = [...traceLineage(scope, past).owners.keys()]
   const histories = owned.filter(({ revisions }) => revisions.some(({ name }) => (event ?? name) === name))
   const [history] = histories

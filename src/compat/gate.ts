@@ -1,5 +1,5 @@
 import type { Finding, Loaded, LoadOptions, Mode } from '../schema/model.js'
-import type { Against } from './baseline/against.js'
+import { type Against, readBaseline } from './baseline/against.js'
 import { counted } from './findings.js'
 import type { History } from './history.js'
 import { isLive, judgeEvent, type Refusal, rulingsOf } from './judge.js'
@@ -45,7 +45,7 @@ export async function gate(contract: {
  */
 export async function runGate(scope: Scope, options: GateOptions = {}): Promise<Verdict> {
   const published = traceLineage(scope, scope.published)
-  const baseline = options.against && (await import('./baseline/against.js')).readBaseline(scope, options.against)
+  const baseline = options.against && (await readBaseline(scope, options.against))
   const lineage = baseline ? traceLineage(scope, baseline.histories) : published
   if (scope.absence && lineage.owners.size === 0) throw scope.absence
 

@@ -3,6 +3,7 @@ import { ContractError } from '../schema/contract-error.js'
 import { diskFiles } from '../schema/files.js'
 import { loadContracts } from '../schema/load.js'
 import type { Loaded, LoadOptions } from '../schema/model.js'
+import { DATA_FILE } from '../schema/source/sources.js'
 import type { History } from './history.js'
 import { findEntries, readHistory } from './registry/read.js'
 import { type Document, documentsOf } from './snapshot.js'
@@ -37,7 +38,7 @@ export function openScope(path: string, options: LoadOptions, given?: Loaded): S
     absence = error
   }
   const kind = diskFiles.kind(path)
-  const isFile = kind === 'file' || (kind === undefined && /\.(json|ya?ml)$/i.test(path))
+  const isFile = kind === 'file' || (kind === undefined && DATA_FILE.test(path))
   const base = isFile ? dirname(path) : path
   const published = findEntries(base, diskFiles, isFile ? 1 : undefined).map((entry) => readHistory(entry, diskFiles))
   let documents: Document[] | undefined

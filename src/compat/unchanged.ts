@@ -12,15 +12,16 @@ export function isUnchanged({ history, revision }: Ancestor, event: NamedEvent):
 
 function isCopy(old: NamedEvent, now: NamedEvent): boolean {
   const changed = changedDefinitions(old.definitions, now.definitions)
+  const facets = Object.keys(now.snapshot) as (keyof Snapshot)[]
   return (
-    textOf(old.snapshot) === textOf(now.snapshot) &&
+    facets.length === Object.keys(old.snapshot).length &&
+    facets.every((facet) => facet === 'fingerprint' || isAlike(old.snapshot[facet], now.snapshot[facet])) &&
     PARTS.every((part) => !referencedNames(now.snapshot[part] ?? true).some((name) => changed.has(name)))
   )
 }
 
-function textOf(snapshot: Snapshot): string {
-  const facets = Object.keys(snapshot).filter((facet) => facet !== 'fingerprint')
-  return JSON.stringify(facets.map((facet) => [facet, snapshot[facet as keyof Snapshot]]))
+function isAlike(a: unknown, b: unknown): boolean {
+  return a === b || JSON.stringify(a) === JSON.stringify(b)
 }
 
 const compared = new WeakMap<Definitions, Map<Definitions, ReadonlySet<string>>>()
@@ -33,7 +34,7 @@ function changedDefinitions(old: Definitions, now: Definitions): ReadonlySet<str
   const changed = new Set<string>()
   const users = new Map<string, string[]>()
   for (const [name, body] of Object.entries(now)) {
-    if (JSON.stringify(body) !== JSON.stringify(old[name])) changed.add(name)
+    if (!isAlike(old[name], body)) changed.add(name)
     else for (const used of referencedNames(body)) addTo(users, used, name)
   }
   for (const name of changed) for (const user of users.get(name) ?? []) changed.add(user)

@@ -5,6 +5,7 @@ import { declaredNames, propertySchema } from '../contract/schema-parts.js'
 import { isSchema } from '../contract/subschemas.js'
 
 function fieldSchemas(schema: JsonSchema | undefined, name: string, definitions: Definitions): JsonSchema[] {
+  if (schema === undefined) return []
   return conjuncts(schema, definitions).flatMap((part): JsonSchema[] => [propertySchema(part, name)].filter(isSchema))
 }
 

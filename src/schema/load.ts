@@ -18,7 +18,7 @@ import { Sources } from './source/sources.js'
 export function loadContracts(given: string, options: LoadOptions = {}): Loaded {
   const path = resolve(given)
   const problems = new Problems(options.lenient ?? false)
-  const sources = new Sources(options.files ?? diskFiles, problems)
+  const sources = new Sources(options.files ?? diskFiles, problems, !options.quiet)
   const kind = sources.files.kind(path)
   if (!kind) {
     const message = 'There is no such file or folder. Name a contract, or run `eventseal init` to start one.'

@@ -4,12 +4,13 @@ import { ContractError } from '../../schema/contract-error.js'
 import { diskFiles } from '../../schema/files.js'
 import { loadContracts } from '../../schema/load.js'
 import type { Contract, Files, Finding } from '../../schema/model.js'
+import { DATA_FILE } from '../../schema/source/sources.js'
 import { type History, replay } from '../history.js'
 import { FORMAT, VERSION_NAME } from '../registry/format.js'
 import { findEntries, missingFile } from '../registry/read.js'
 import { isAbsence, type Scope } from '../scope.js'
 import { type Document, documentsOf, loadedEvent } from '../snapshot.js'
-import { type Commit, openCommit, SOURCE_NAME } from './git-files.js'
+import type { Commit } from './git-files.js'
 
 export interface Against {
   /** As it was typed: a file or a folder, relative to `cwd`, or else a git ref. */
@@ -22,7 +23,10 @@ export interface Against {
  *
  * @throws {EventsealError} if the baseline is missing or cannot be loaded.
  */
-export function readBaseline(scope: Scope, { baseline, cwd }: Against): { histories: History[]; findings: Finding[] } {
+export async function readBaseline(
+  scope: Scope,
+  { baseline, cwd }: Against,
+): Promise<{ histories: History[]; findings: Finding[] }> {
   const load = (path: string, files: Files): readonly Contract[] => {
     try {
       // A slip that has since been corrected must not block the correction.
@@ -50,6 +54,7 @@ export function readBaseline(scope: Scope, { baseline, cwd }: Against): { histor
     return { histories: asHistories(documents), findings: [] }
   }
 
+  const { openCommit } = await import('./git-files.js')
   const commit = openCommit(baseline, scope.path)
   let documents: Document[]
   try {
@@ -94,7 +99,7 @@ function formerDocuments(
   const names = new Set(scope.documents.flatMap(({ events }) => events.map(({ name }) => name)))
   return commit
     .deleted()
-    .filter((file) => SOURCE_NAME.test(file) && !file.includes('.eventseal'))
+    .filter((file) => DATA_FILE.test(file) && !file.includes('.eventseal'))
     .flatMap((file) => {
       try {
         return documentsOf(load(file, commit))

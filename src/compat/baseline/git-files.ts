@@ -4,6 +4,7 @@ import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'nod
 import { EventsealError } from '../../contract/errors.js'
 import { diskFiles } from '../../schema/files.js'
 import type { Files } from '../../schema/model.js'
+import { DATA_FILE } from '../../schema/source/sources.js'
 
 /** The files of a repository as one commit has them, at the paths that they have in the working tree. */
 export interface Commit extends Files {
@@ -18,7 +19,6 @@ interface TreeEntry {
 
 const [FOLDER, LINK, SUBMODULE] = ['040000', '120000', '160000']
 const MAX_LINKS = 40
-export const SOURCE_NAME = /\.(json|ya?ml)$/i
 
 /**
  * Opens `ref` in the repository that holds `path`.
@@ -60,7 +60,7 @@ export function openCommit(ref: string, path: string): Commit {
   // Starting git costs more than reading a file, so the contracts beside a file come along with it.
   const blobOf = (id: string, beside: ReadonlyMap<string, TreeEntry> = new Map()): Buffer => {
     if (!blobs.has(id)) {
-      const neighbours = [...beside].filter(([name, { mode }]) => SOURCE_NAME.test(name) && mode !== FOLDER)
+      const neighbours = [...beside].filter(([name, { mode }]) => DATA_FILE.test(name) && mode !== FOLDER)
       const ids = [...new Set([id, ...neighbours.map(([, entry]) => entry.id)])]
       const output = git(['cat-file', '--batch'], ids.join('\n'))
       for (let at = 0, start = 0; at < output.length; ) {

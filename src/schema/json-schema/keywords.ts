@@ -1,8 +1,8 @@
 import { closest } from '../../contract/closest.js'
 import { messageOf } from '../../contract/errors.js'
-import { isObject } from '../../contract/json.js'
+import { isObject, type SchemaObject } from '../../contract/json.js'
 import { isSchema, SUBSCHEMA_KEYWORDS } from '../../contract/subschemas.js'
-import { compilePattern } from '../../contract/values.js'
+import { compilePattern, setField } from '../../contract/values.js'
 import { ALL_KEYWORDS, DIALECTS, type Dialect, KEYWORDS } from '../dialect.js'
 import type { Problems } from '../problems.js'
 import type { Node } from '../source/node.js'
@@ -74,20 +74,21 @@ function isJson(value: unknown): boolean {
   return typeof value !== 'object' || value === null || Object.values(value).every(isJson)
 }
 
-/** Reports each keyword of one schema object that cannot mean what it seems to. Gives those that must be left out. */
-export function checkKeywords(node: Node, dialect: Dialect, problems: Problems): string[] {
+/** Reports each keyword of one schema object that cannot mean what it seems to. Gives a copy without the faulty. */
+export function soundKeywords(node: Node, dialect: Dialect, problems: Problems): SchemaObject {
   const schema = node.value as Record<string, unknown>
-  const faulty: string[] = []
+  const sound: SchemaObject = {}
   for (const keyword of Object.keys(schema)) {
     const value = schema[keyword]
     const wanted = EXPECTATIONS.get(keyword)?.(value)
     if (wanted) {
       problems.error(node.at(keyword) as Node, 'invalid-schema', `"${keyword}" must be ${wanted}.`)
-      faulty.push(keyword)
-    } else if (!KEYWORDS[dialect].has(keyword) && keyword !== 'x-extensible-enum') {
+      continue
+    }
+    if (!KEYWORDS[dialect].has(keyword) && keyword !== 'x-extensible-enum') {
       checkUnknown(node.at(keyword) as Node, dialect, problems)
     } else if (keyword === 'type') {
-      if (!TYPES.includes(value as string) && !checkType(node.at(keyword) as Node, problems)) faulty.push(keyword)
+      if (!TYPES.includes(value as string) && !checkType(node.at(keyword) as Node, problems)) continue
     } else if (keyword === 'enum' || keyword === 'const') {
       if (schema.type === 'string') checkQuoted(node, keyword, problems)
     } else if (keyword === '$schema' && /json-schema\.org\/draft-0[0-3]/.test(String(value))) {
@@ -102,8 +103,9 @@ export function checkKeywords(node: Node, dialect: Dialect, problems: Problems):
         problems.error(node.at(keyword)?.at(name) as Node, 'invalid-schema', message)
       }
     }
+    setField(sound, keyword, value)
   }
-  return faulty
+  return sound
 }
 
 function checkUnknown(node: Node, dialect: Dialect, problems: Problems): void {

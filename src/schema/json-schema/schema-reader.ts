@@ -11,7 +11,7 @@ import type { Node } from '../source/node.js'
 import { namesFor } from './definition-names.js'
 import { dialectAround, unwrap } from './formats.js'
 import { Inheritance } from './inheritance.js'
-import { checkKeywords } from './keywords.js'
+import { soundKeywords } from './keywords.js'
 import { findLoop } from './loops.js'
 import { normalise, orNull } from './normalise.js'
 import { placeAlong } from './places.js'
@@ -136,10 +136,7 @@ export class SchemaReader {
     }
 
     const dialect = dialectOf(written.$schema) ?? inherited
-    const faulty = checkKeywords(node, dialect, problems)
-    const sound =
-      faulty.length === 0 ? written : Object.fromEntries(Object.entries(written).filter(([k]) => !faulty.includes(k)))
-    const { node: schema, sources } = normalise(sound)
+    const { node: schema, sources } = normalise(soundKeywords(node, dialect, problems))
     const family = this.#inheritance.familyOf(node)
     if (base && family) delete schema[family.keyword]
 
@@ -174,9 +171,10 @@ export class SchemaReader {
   }
 
   #withReferences(schema: SchemaObject, node: Node, dialect: Dialect): SchemaObject {
-    const { $dynamicAnchor, $recursiveAnchor } = node.value as SchemaObject
+    const { $dynamicAnchor, $recursiveAnchor, $ref, $dynamicRef, $recursiveRef } = node.value as SchemaObject
     const anchor = $dynamicAnchor ?? $recursiveAnchor
     if (anchor) this.#dynamicAnchors.set(anchor, (this.#dynamicAnchors.get(anchor) ?? new Set()).add(node.value))
+    if ($ref === undefined && $dynamicRef === undefined && $recursiveRef === undefined) return schema
 
     let result = schema
     for (const keyword of REFERENCES) {
@@ -186,8 +184,8 @@ export class SchemaReader {
       if (keyword !== '$ref') this.#dynamicReferences.push(written)
       const end = this.#pastAliases(target)
       const heir = node.parent?.key === 'allOf' ? node.parent.parent?.value : undefined
-      const $ref = this.#define(end, dialect, this.#inheritance.familyOf(end)?.heirs.has(heir) ?? false)
-      result = '$ref' in result ? { $ref, allOf: [result] } : { $ref, ...result }
+      const link = { $ref: this.#define(end, dialect, this.#inheritance.familyOf(end)?.heirs.has(heir) ?? false) }
+      result = '$ref' in result ? { ...link, allOf: [result] } : { ...link, ...result }
     }
     return result
   }

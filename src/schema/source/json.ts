@@ -1,22 +1,12 @@
 import { findNodeAtLocation, parseTree, printParseErrorCode, visit } from 'jsonc-parser'
 import { setField } from '../../contract/values.js'
 import { LIMITS } from '../limits.js'
-import { duplicateKey, invalid, type OffsetOf, type Syntax, tooDeep } from './syntax.js'
+import { duplicateKey, invalid, type OffsetOf, type Syntax, tooDeep, whenAsked } from './syntax.js'
 
 const OPTIONS = { allowTrailingComma: true, allowEmptyContent: true }
 
 /** JSON as editors let people save it, with comments and trailing commas. Unlike JSON.parse, it refuses a duplicate key. */
-export const json: Syntax = (text) => {
-  // Positions cost a second parse, so they are worked out only when one is asked for.
-  let offsetOf: OffsetOf | undefined
-  return {
-    value: parse(text),
-    offsetOf(path) {
-      offsetOf ??= locate(text)
-      return offsetOf(path)
-    },
-  }
-}
+export const json: Syntax = (text) => ({ value: parse(text), offsetOf: whenAsked(() => locate(text)) })
 
 function parse(text: string): unknown {
   const top: unknown[] = []

@@ -43,6 +43,7 @@ export class Node {
   readonly value: unknown
   readonly parent: Node | undefined
   readonly key: string
+  #id: string | undefined
 
   constructor(source: Source, value: unknown, parent?: Node, key = '') {
     this.source = source
@@ -61,7 +62,8 @@ export class Node {
 
   /** The same for any two nodes at one place in one file. */
   get id(): string {
-    return this.parent ? this.parent.id + pointerStep(this.key) : `${this.source.file}#`
+    this.#id ??= this.parent ? this.parent.id + pointerStep(this.key) : `${this.source.file}#`
+    return this.#id
   }
 
   /** The value as text, if it is text or a number that YAML read from it. */

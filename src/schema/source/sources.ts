@@ -14,10 +14,12 @@ export const DATA_FILE = /\.(json|ya?ml)$/i
 export class Sources {
   readonly files: Files
   readonly #problems: Problems
+  readonly #expectsFindings: boolean
   readonly #roots = new Map<string, Node | SyntaxProblem>()
   readonly #read = new Set<string>()
 
-  constructor(files: Files, problems: Problems) {
+  constructor(files: Files, problems: Problems, expectsFindings = true) {
+    this.#expectsFindings = expectsFindings
     this.files = files
     this.#problems = problems
   }
@@ -83,7 +85,7 @@ export class Sources {
     let text = ''
     try {
       text = this.text(file)
-      const { value, offsetOf } = syntax(text)
+      const { value, offsetOf } = syntax(text, this.#expectsFindings)
       if (value === undefined) throw new SyntaxFault('invalid-syntax', 0, 'The file is empty.')
       return new Node(new Source(file, text, offsetOf), value)
     } catch (error) {

@@ -15,11 +15,20 @@ export class SyntaxFault extends Error {
 export type OffsetOf = (path: readonly string[]) => number
 
 /**
- * Reads one way of writing JSON values down.
+ * Reads one way of writing JSON values down. `expectsFindings` says that positions are likely to be asked for.
  *
  * @throws {SyntaxFault}
  */
-export type Syntax = (text: string) => { value: unknown; offsetOf: OffsetOf }
+export type Syntax = (text: string, expectsFindings: boolean) => { value: unknown; offsetOf: OffsetOf }
+
+/** Puts off a second parse until a position is asked for. */
+export function whenAsked(locate: () => OffsetOf): OffsetOf {
+  let offsetOf: OffsetOf | undefined
+  return (path) => {
+    offsetOf ??= locate()
+    return offsetOf(path)
+  }
+}
 
 /** A parser's complaint, or the likelier cause behind it. */
 export function invalid(language: string, text: string, offset: number, complaint: string): SyntaxFault {

@@ -1,6 +1,6 @@
 import * as jsYaml from 'js-yaml'
 import { LIMITS } from '../limits.js'
-import { duplicateKey, invalid, type OffsetOf, type Syntax, SyntaxFault, tooDeep } from './syntax.js'
+import { duplicateKey, invalid, type OffsetOf, type Syntax, SyntaxFault, tooDeep, whenAsked } from './syntax.js'
 import { isCollection, Positions } from './yaml-positions.js'
 
 // js-yaml 5 refuses a closing bracket or a quoted line that is not indented, and people write both.
@@ -12,16 +12,18 @@ const OPTIONS = {
   maxTotalMergeKeys: LIMITS.aliasedValues,
 }
 
-export const yaml: Syntax = (text) => {
+export const yaml: Syntax = (text, expectsFindings) => {
   // YAML takes these for part of the key, and so would quietly read another structure.
   if (text.includes('\u00a0')) refuseNoBreakSpace(text, /^[ -]*\u00a0(?=[\u00a0 ]*[\w$-]+:\s)/m)
-  const positions = new Positions(text)
-  const [value, ...others] = read(text, positions.listener).filter((document) => document !== null)
+  const positions = expectsFindings ? new Positions(text) : undefined
+  const [value, ...others] = read(text, positions?.listener).filter((document) => document !== null)
   if (others.length > 0) {
     const separator = text.indexOf('\n---') + 1
     throw new SyntaxFault('invalid-syntax', separator, 'The file holds several YAML documents. Give each its own file.')
   }
-  const offsetOf: OffsetOf = (path) => positions.offsetOf(value, path)
+  const offsetOf: OffsetOf = positions
+    ? (path) => positions.offsetOf(value, path)
+    : whenAsked(() => yaml(text, true).offsetOf)
   if (text.includes('&') && text.includes('*')) limitAliases(value, offsetOf)
   return { value, offsetOf }
 }
