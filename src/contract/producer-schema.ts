@@ -16,6 +16,7 @@ import { compilePattern, valueKey } from './values.js'
 
 /** Past this many combinations of branches for one value, what any remaining branch declares counts as declared. */
 const MAX_COMBINATIONS = 128
+const MAX_INLINE_DEPTH = 12
 
 /**
  * What a producer may write under a schema in canonical form: what the schema accepts, less any undeclared field and
@@ -45,6 +46,7 @@ class Narrowing {
   readonly #ids = new Map<unknown, number>()
   readonly #seen = new Set<string>()
   readonly #defs = new Map<string, { name: string; build: () => JsonSchema }>()
+  #depth = 0
 
   constructor(root: SchemaObject) {
     this.#root = root
@@ -62,11 +64,14 @@ class Narrowing {
     const inPlace = target === undefined ? known : this.#cases.extend(around, [target])
     const build = (): JsonSchema => this.#build(host === true ? {} : host, inPlace, combinations)
 
-    // What is needed twice, as in a cycle, becomes a definition.
+    // What is needed twice, as in a cycle, becomes a definition. So does what lies deep, which spares the call stack.
     const key = [[host], inPlace.parts, inPlace.choices].map((items) => this.#keyOf(items)).join('|')
-    if (target === undefined && !this.#seen.has(key)) {
+    if (target === undefined && !this.#seen.has(key) && this.#depth < MAX_INLINE_DEPTH) {
       this.#seen.add(key)
-      return build()
+      this.#depth++
+      const built = build()
+      this.#depth--
+      return built
     }
     const def = this.#defs.get(key) ?? { name: `written.${this.#defs.size}`, build }
     this.#defs.set(key, def)

@@ -478,3 +478,25 @@ test.each([
 ])('an event that no producer could write is an error, even unchanged: %j', async (schema) => {
   expect((await compare(orders(schema), orders(schema))).breaks).toEqual(['event-unwritable'])
 })
+
+describe('in a large graph of definitions', () => {
+  const size = 600
+  const ref = (at) => ({ $ref: `#/components/schemas/S${at % size}` })
+  // Each refers to the next, so the longest way is through all of them. The first also refers to the last but two.
+  const graph = (last) => {
+    const schemas = Array.from({ length: size }, (_, at) => {
+      const own = object({ next: ref(at + 1), ...(at === 0 && { skip: ref(size - 3) }), ...(at === size - 1 && last) })
+      return [`S${at}`, { allOf: [object({ id: string }), own] }]
+    })
+    return { ...orders(ref(0)), components: { schemas: Object.fromEntries(schemas) } }
+  }
+
+  test('a new optional field passes', async () => {
+    expect((await compare(graph({ x: string }), graph({ x: string, y: string }))).errors).toEqual([])
+  })
+
+  test('a break is shown by the shortest way to it', async () => {
+    const { errors } = await compare(graph({ x: string }), graph({ x: integer }))
+    expect(errors).toMatchObject([{ rule: 'type-changed', pointer: '/skip/next/next/x' }])
+  })
+})

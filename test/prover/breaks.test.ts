@@ -27,6 +27,26 @@ test('a break inside a cycle is listed once', () => {
   expect(found(tree(text), tree(integer))).toEqual(['/name /$defs/T/properties/name/type'])
 })
 
+test('hundreds of breaks in one object are all listed', () => {
+  const wide = (maxLength) => {
+    const names = Array.from({ length: 300 }, (_, at) => `f${at}`)
+    return object(Object.fromEntries(names.map((name) => [name, { ...text, maxLength }])), { required: names })
+  }
+  const { breaks, undecided } = findBreaks(wide(11), wide(10))
+  expect([breaks.length, undecided]).toEqual([300, []])
+})
+
+test('a value that needs a deeper one is found once that one is', () => {
+  const needs = (name) => object({ next: { $ref: `#/$defs/${name}` } }, { required: ['next'] })
+  const $defs = {
+    A: needs('B'),
+    B: needs('C'),
+    C: { anyOf: [needs('A'), { ...needs('D'), maxProperties: 1 }] },
+    D: { items: { $ref: '#/$defs/A' }, type: 'array' },
+  }
+  expect(inhabitant({ $ref: '#/$defs/A', $defs }).value).toEqual({ next: { next: { next: [] } } })
+})
+
 test('a new branch of a union hides no break in another', () => {
   const kind = (name, size) => object({ kind: { const: name }, size }, { required: ['kind'] })
   const a = { oneOf: [kind('new', text), kind('x', text), kind('y', text)] }

@@ -92,5 +92,24 @@ export function generator(seed) {
     const b = below(4) === 0 ? schema(2) : mutate(a)
     return below(2) === 0 ? [a, b] : [b, a]
   }
-  return { below, pick, value, pair }
+
+  /** Two graphs of definitions that refer to each other from required and optional fields, and differ in one. */
+  const graphs = () => {
+    const names = ['A', 'B', 'C', 'D']
+    const link = () => ({ $ref: `#/$defs/${pick(names)}` })
+    const linked = (node) => JSON.parse(JSON.stringify(node), (_, part) => (part?.$ref === '#' ? link() : part))
+    const body = () => {
+      const own = {
+        type: 'object',
+        properties: { a: link(), b: link(), c: schema(0) },
+        required: some(1, () => pick(NAMES)),
+      }
+      return pick([own, { anyOf: [own, schema(1)] }, { items: link(), ...keywords(1) }, { ...keywords(1), ...own }])
+    }
+    const $defs = Object.fromEntries(names.map((name) => [name, linked(body())]))
+    const edited = pick(names)
+    const both = [$defs, { ...$defs, [edited]: linked(mutate($defs[edited])) }]
+    return (below(2) === 0 ? both : both.reverse()).map((one) => ({ $ref: '#/$defs/A', $defs: one }))
+  }
+  return { below, pick, value, pair, graphs }
 }

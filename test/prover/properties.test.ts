@@ -51,6 +51,26 @@ test('the list of breaks agrees with the verdict, and samples are valid', { time
   }
 })
 
+test('on graphs of definitions, no value contradicts a yes', { timeout: 120_000 }, () => {
+  const counts = { yes: 0, no: 0 }
+  for (const seed of seeds.slice(0, RUNS / 2)) {
+    const { graphs, value } = generator(seed)
+    const [a, b] = graphs()
+    const { breaks, undecided } = findBreaks(a, b)
+    expect(undecided, `seed ${seed}`).toEqual([])
+    const [inA, inB] = [compileSchema(a), compileSchema(b)]
+    const separates = (candidate) => inA(candidate) && !inB(candidate)
+    const candidates = breaks.length > 0 ? [] : Array.from({ length: 200 }, () => value(3))
+    expect(candidates.filter(separates), `seed ${seed}`).toEqual([])
+    expect(
+      breaks.filter(({ witness }) => !separates(witness)),
+      `seed ${seed}`,
+    ).toEqual([])
+    counts[breaks.length > 0 ? 'no' : 'yes']++
+  }
+  expect(Math.min(counts.yes, counts.no)).toBeGreaterThan(RUNS / 20)
+})
+
 test('the prover, the run-time validator and its keyword-by-keyword form agree on every value', {
   timeout: 120_000,
 }, () => {

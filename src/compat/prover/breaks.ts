@@ -82,7 +82,7 @@ function collect(question: Question, a: SchemaNode, b: SchemaNode, breaks: Map<s
   while (waivers.length < MAX_BREAKS) {
     terms.budget.renew()
     const relaxation = new Relaxation(translator, waivers)
-    const remaining = terms.without(question.difference, relaxed(relaxation))
+    const remaining = terms.without(translator.term(a), relaxed(relaxation))
     const outcome = question.witness(waivers.length === 0 ? question.difference : remaining)
     terms.budget.renew()
     if (outcome.kind !== 'found') return outcome.kind === 'empty' ? [] : outcome.doubts

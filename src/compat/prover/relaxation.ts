@@ -40,6 +40,12 @@ export class Relaxation {
       const before = site?.waived.get(rule) ?? []
       site?.waived.set(rule, names && before !== true ? [...before, names] : true)
     }
+    const document = waivers[0]?.route[0]?.document
+    // In an order that keeps the call stack shallow.
+    const cuts = [...translator.cuts.keys()].filter((node) => node.document === document)
+    for (const node of cuts) this.#refs.set(node, translator.terms.ref())
+    for (const node of translator.order) if (node.document === document) this.term(node, undefined)
+    for (const [node, ref] of this.#refs) ref.target = this.#body(node, this.#starts.get(node))
   }
 
   /** The site of `node` under `parent`, if any rule is waived at or below it. */
@@ -52,17 +58,16 @@ export class Relaxation {
   }
 
   term(node: SchemaNode, site: Site | undefined): Term {
-    const { terms, cuts, exact } = this.#translator
+    const { exact } = this.#translator
     const isUntouched = this.#starts.size === 0 || (!site && !exact(node).recursive)
     if (isUntouched && this.#everywhere.size === 0) return exact(node)
-    const known = this.#refs.get(node) ?? this.#terms.get(site ?? node)
-    if (known) return known
-    const ref = cuts.has(node) ? terms.ref() : undefined
-    if (ref) this.#refs.set(node, ref)
-    const term = terms.and(this.rules(node, site).map((rule) => rule.term))
-    if (ref) ref.target = term
+    const term = this.#refs.get(node) ?? this.#terms.get(site ?? node) ?? this.#body(node, site)
     this.#terms.set(site ?? node, term)
-    return ref ?? term
+    return term
+  }
+
+  #body(node: SchemaNode, site: Site | undefined): Term {
+    return this.#translator.terms.and(this.rules(node, site).map((rule) => rule.term))
   }
 
   rules(node: SchemaNode, site: Site | undefined): Rule[] {

@@ -7,8 +7,6 @@ import type { SchemaNode } from '../translate/document.js'
 import { assertionsOf } from '../translate/rules.js'
 import { isQuickPattern } from './keywords.js'
 
-const HARMLESS_REFERENCES = 24
-
 /** Validators by the text of their schema. Two versions of a schema are mostly the same. */
 export type Compiled = Map<string, (value: Json) => boolean>
 
@@ -16,16 +14,17 @@ export type Compiled = Map<string, (value: Json) => boolean>
 export class Excerpt {
   #names: ReadonlySet<string> | undefined
   readonly #schema: SchemaObject
-  readonly #defs: SchemaObject = {}
   readonly #ids = new Map<SchemaNode, number>()
   readonly #patterns: string[] = []
-  #references = 0
-  #isRecursive = false
+  /** Without a definition that is used twice, there is neither a cycle nor a doubling of the work. */
+  #isTree = true
 
   constructor(node: SchemaNode, keywords: readonly string[] | undefined, names: ReadonlySet<string>) {
     this.#names = names
+    const $defs: SchemaObject = {}
     // Under `not`, ajv writes no code to describe errors.
-    this.#schema = { not: keywords ? this.#pick(node, keywords) : this.#restate(node), $defs: this.#defs }
+    this.#schema = { not: keywords ? this.#pick(node, keywords) : this.#restate(node), $defs }
+    for (const [target, id] of this.#ids) $defs[id] = this.#restate(target)
   }
 
   compile(options: CompileOptions, compiled: Compiled): (value: Json) => boolean {
@@ -37,11 +36,7 @@ export class Excerpt {
 
   /** Whether it is sure to end soon, on a value with no longer text than this. */
   isQuick(longestText: number): boolean {
-    return (
-      this.#references <= HARMLESS_REFERENCES &&
-      !this.#isRecursive &&
-      this.#patterns.every((pattern) => isQuickPattern(pattern, longestText))
-    )
+    return this.#isTree && this.#patterns.every((pattern) => isQuickPattern(pattern, longestText))
   }
 
   #restate(node: SchemaNode): JsonSchema {
@@ -73,13 +68,8 @@ export class Excerpt {
   }
 
   #refer(target: SchemaNode): SchemaObject {
-    this.#references++
-    if (!this.#ids.has(target)) {
-      const id = this.#ids.size
-      this.#ids.set(target, id)
-      this.#defs[id] = this.#restate(target)
-    }
-    this.#isRecursive ||= !Object.hasOwn(this.#defs, this.#ids.get(target) as number)
+    if (this.#ids.has(target)) this.#isTree = false
+    else this.#ids.set(target, this.#ids.size)
     return { $ref: `#/$defs/${this.#ids.get(target)}` }
   }
 }

@@ -6,23 +6,37 @@ import { type Term, type Terms, TYPES } from '../logic/terms.js'
 import { EMPTY, firstOf, type Outcome } from './outcome.js'
 import { Search } from './search.js'
 
-const SETTLED = Number.POSITIVE_INFINITY
-const MAX_DEPTH = 250
+/** A question that lies deeper than this waits its turn, which spares the call stack. */
+const MAX_INLINE_DEPTH = 50
 
+/** One question, and the best answer so far. */
 interface Entry {
+  readonly term: Term
   outcome: Outcome
-  /** The depth of the outermost unfinished question whose emptiness the outcome assumes, or SETTLED. */
-  assumes: number
+  /** Until the answer is final: the questions whose own answers rest on it. */
+  readers: Set<Entry> | undefined
+  restsOnOthers: boolean
+  /** What first asked it, and for which field or item. */
+  readonly asker: Entry | undefined
+  readonly step: string | undefined
 }
 
-/** The one emptiness check: finds a value of a term, or proves that there is none. */
+/**
+ * The one emptiness check: finds a value of a term, or proves that there is none.
+ *
+ * A question about a recursive term is taken to be empty until its turn comes. If it then has a value, all that rested
+ * on it is asked again. What is still empty when nothing is left to ask is proved so: JSON values are finite, so the
+ * smallest value of any of those sets would hold a smaller one. Taking turns also finds a shallow value first.
+ */
 export class Solver {
   readonly terms: Terms
   readonly #projections
   readonly #entries = new Map<Term, Entry>()
-  readonly #provisional: Term[] = []
+  readonly #open = new Set<Entry>()
+  readonly #waiting: Entry[] = []
+  readonly #outdated = new Set<Entry>()
+  #current: Entry | undefined
   #depth = 0
-  #assumes = SETTLED
 
   constructor(terms: Terms) {
     this.terms = terms
@@ -35,10 +49,6 @@ export class Solver {
     try {
       return this.solve(term)
     } catch (error) {
-      for (const [asked, entry] of this.#entries) if (entry.assumes !== SETTLED) this.#entries.delete(asked)
-      this.#provisional.length = 0
-      this.#depth = 0
-      this.#assumes = SETTLED
       return outcomeOf(error)
     }
   }
@@ -49,48 +59,73 @@ export class Solver {
 
   /** Solves for the field or item `step` of the value in hand. */
   solveAt(step: string | number, term: Term): Outcome {
+    const outcome = this.solve(term, `${step}`)
+    if (outcome.kind !== 'unknown') return outcome
+    return { ...outcome, doubts: outcome.doubts.map((doubt) => ({ ...doubt, path: [`${step}`, ...doubt.path] })) }
+  }
+
+  solve(term: Term, step?: string): Outcome {
+    if (term.may === 0) return EMPTY
+    const asker = this.#current
+    let entry = this.#entries.get(term)
+    if (!entry) {
+      entry = { term, outcome: EMPTY, readers: new Set(), restsOnOthers: false, asker, step }
+      this.#entries.set(term, entry)
+      this.#open.add(entry)
+      if (!asker) this.#settle(entry)
+      else if (term.recursive || this.#depth > MAX_INLINE_DEPTH) this.#waiting.push(entry)
+      else this.#evaluate(entry)
+    }
+    if (asker && entry.readers) {
+      entry.readers.add(asker)
+      asker.restsOnOthers = true
+    }
+    return entry.outcome
+  }
+
+  /** Asks until the first question has a value or nothing is left to ask. */
+  #settle(first: Entry): void {
     try {
-      const outcome = this.solve(term)
-      if (outcome.kind !== 'unknown') return outcome
-      return { ...outcome, doubts: outcome.doubts.map((doubt) => ({ ...doubt, path: [`${step}`, ...doubt.path] })) }
+      this.#waiting.push(first)
+      for (const next of this.#waiting) {
+        this.#outdated.add(next)
+        for (const entry of this.#outdated) {
+          this.#outdated.delete(entry)
+          if (entry.readers) this.#evaluate(entry)
+          if (!first.readers) return
+        }
+      }
+      for (const entry of this.#open) entry.readers = undefined
     } catch (error) {
-      if (error instanceof GaveUp) error.path.unshift(`${step}`)
+      for (let entry = this.#current; entry && error instanceof GaveUp; entry = entry.asker) {
+        if (entry.step !== undefined) error.path.unshift(entry.step)
+      }
       throw error
+    } finally {
+      for (const { term, readers } of this.#open) if (readers) this.#entries.delete(term)
+      this.#open.clear()
+      this.#outdated.clear()
+      this.#waiting.length = 0
+      this.#current = undefined
+      this.#depth = 0
     }
   }
 
-  /**
-   * A question that comes up again inside itself is taken to be empty: JSON values are finite, so the smallest value
-   * of a set contains no other value of that set. What was concluded from this is kept only if it proves right.
-   */
-  solve(term: Term): Outcome {
-    if (term.may === 0) return EMPTY
-    const known = this.#entries.get(term)
-    if (known) {
-      this.#assumes = Math.min(this.#assumes, known.assumes)
-      return known.outcome
-    }
-    const [depth, outer, mark] = [this.#depth++, this.#assumes, this.#provisional.length]
-    if (depth > MAX_DEPTH) throw new GaveUp(`an example would be nested more than ${MAX_DEPTH} deep`)
-    const entry: Entry = { outcome: EMPTY, assumes: depth }
-    this.#entries.set(term, entry)
-    this.#assumes = SETTLED
-    entry.outcome = firstOf(this.#projections, ({ type, projection }) => {
-      const goal = projection.of(term)
+  #evaluate(entry: Entry): void {
+    const outer = this.#current
+    this.#current = entry
+    this.#depth++
+    entry.restsOnOthers = false
+    const outcome = firstOf(this.#projections, ({ type, projection }) => {
+      const goal = projection.of(entry.term)
       return goal === this.terms.none ? EMPTY : new Search(this, type).run(goal)
     })
     this.#depth--
+    this.#current = outer
 
-    const isEmpty = entry.outcome.kind === 'empty'
-    entry.assumes = isEmpty && this.#assumes < depth ? this.#assumes : SETTLED
-    for (const inner of this.#provisional.slice(mark)) {
-      if (isEmpty) (this.#entries.get(inner) as Entry).assumes = entry.assumes
-      else this.#entries.delete(inner)
-    }
-    if (entry.assumes === SETTLED) this.#provisional.length = mark
-    else this.#provisional.push(term)
-    this.#assumes = Math.min(outer, entry.assumes)
-    return entry.outcome
+    if (outcome.kind !== entry.outcome.kind) for (const reader of entry.readers ?? []) this.#outdated.add(reader)
+    entry.outcome = outcome
+    if (outcome.kind === 'found' || !entry.restsOnOthers) entry.readers = undefined
   }
 }
 

@@ -140,6 +140,7 @@ export class SchemaNode {
   readonly scope: Scope
   readonly keywords: SchemaObject
   readonly #sources: Upgraded['sources']
+  #targets: readonly (SchemaNode | string)[] | undefined
   #children: Record<string, Children> | undefined
 
   constructor(document: SchemaDocument, source: JsonSchema, pointer: string, resource: Resource, scope: Scope) {
@@ -192,11 +193,12 @@ export class SchemaNode {
   }
 
   /** What its references lead to: schemas, or the URIs of other documents. */
-  targets(): (SchemaNode | string)[] {
+  targets(): readonly (SchemaNode | string)[] {
     const { $ref, $dynamicRef, $recursiveRef } = this.keywords
     if ($ref === undefined && $dynamicRef === undefined && $recursiveRef === undefined) return []
-    return REFERENCE_KEYWORDS.filter((keyword) => this.keywords[keyword] !== undefined).map((keyword) =>
+    this.#targets ??= REFERENCE_KEYWORDS.filter((keyword) => this.keywords[keyword] !== undefined).map((keyword) =>
       this.document.resolve(this, keyword),
     )
+    return this.#targets
   }
 }

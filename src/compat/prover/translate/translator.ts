@@ -15,12 +15,16 @@ export interface Semantics {
 
 const STEPS_PER_NODE = 400
 const MAX_ROUNDS = 12
+/** A longer way through schemas and their references is cut as a cycle is, which spares the call stack. */
+const MAX_OPEN = 120
 
 /** Turns schemas into terms. Equal subschemas get the same term, recursive ones too. */
 export class Translator implements Reading {
   readonly terms = new Terms()
   /** The nodes at which cycles of references are cut, each with its placeholder. */
   readonly cuts = new Map<SchemaNode, TermOf<'ref'>>()
+  /** If there are cuts: the nodes, each after all that it leads to, short of a cut. */
+  readonly order: readonly SchemaNode[] = []
   /** The result depends on `Semantics.contains`. */
   isAmbiguous = false
   readonly #semantics: Semantics
@@ -34,6 +38,8 @@ export class Translator implements Reading {
     this.#semantics = semantics
     for (const root of roots) this.term(root)
     if (this.cuts.size === 0) return
+    for (const node of this.cuts.keys()) if (!this.#done.has(node)) this.#body(node)
+    this.order = [...this.#done.keys()]
     if (!this.#mergeCycles()) this.#retie([...this.cuts.keys()].map((_, index) => index))
     const checked = new Map<Term, boolean>()
     for (const [node, ref] of this.cuts) {
@@ -45,7 +51,7 @@ export class Translator implements Reading {
   readonly term = (node: SchemaNode): Term => {
     const known = this.cuts.get(node) ?? this.#done.get(node)
     if (known) return known
-    if (this.#open.has(node)) {
+    if (this.#open.has(node) || this.#open.size > MAX_OPEN) {
       this.cuts.set(node, this.terms.ref())
       return this.term(node)
     }
@@ -100,8 +106,9 @@ export class Translator implements Reading {
     let groups = [...this.cuts.keys()].map(() => 0)
     for (let round = 0; round < MAX_ROUNDS; round++) {
       const keys = this.#retie(groups).map((body, index) => `${groups[index]} ${body.id}`)
-      if (new Set(keys).size === new Set(groups).size) return true
-      groups = keys.map((key) => keys.indexOf(key))
+      const leaders = new Map(keys.map((key, index) => [key, index]))
+      if (leaders.size === new Set(groups).size) return true
+      groups = keys.map((key) => leaders.get(key) as number)
     }
     return false
   }
@@ -113,6 +120,7 @@ export class Translator implements Reading {
     for (const [index, node] of nodes.entries()) this.cuts.set(node, refs[groups[index] as number] as TermOf<'ref'>)
     // Even a term with no placeholder left in it may have lost one by cancelling against another.
     this.#done.clear()
+    for (const node of this.order) this.term(node)
     return nodes.map((node) => {
       const ref = this.cuts.get(node) as TermOf<'ref'>
       ref.target = this.#body(node)
