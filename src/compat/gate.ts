@@ -53,6 +53,7 @@ export async function runGate(scope: Scope, options: GateOptions = {}): Promise<
   const findings = [...(baseline?.findings ?? []), ...removals(lineage, rulings, options.mode)]
   const refusals: Verdict['refusals'][number][] = []
   const unproved: LoadedEvent[] = []
+  const unchanged = new Set<LoadedEvent>()
   for (const document of scope.documents) {
     findings.push(...arrivals(scope, document, lineage))
     const history = lineage.histories.get(document)
@@ -60,11 +61,11 @@ export async function runGate(scope: Scope, options: GateOptions = {}): Promise<
       const mode = options.mode ?? event.snapshot.mode
       const isProved = history !== undefined && wasProved(history, event, mode)
       if (!isProved) unproved.push(event)
-      const ancestors = (lineage.ancestors.get(event) ?? []).filter(
-        (ancestor) =>
-          !isUnchanged(ancestor, event) &&
-          !(isProved && ancestor.history === history) &&
-          isLive(ancestor, rulings, event),
+      const past = lineage.ancestors.get(event) ?? []
+      const others = past.filter((ancestor) => !isUnchanged(ancestor, event))
+      if (past.length > 0 && others.length === 0) unchanged.add(event)
+      const ancestors = others.filter(
+        (ancestor) => !(isProved && ancestor.history === history) && isLive(ancestor, rulings, event),
       )
       if (ancestors.length === 0) continue
       const { compareEvents } = await import('./changes/compare-events.js')
@@ -73,7 +74,7 @@ export async function runGate(scope: Scope, options: GateOptions = {}): Promise<
       findings.push(...judged.refusals.map(({ finding }) => finding), ...judged.notes)
     }
   }
-  findings.push(...(await unwritableEvents(unproved)))
+  findings.push(...(await unwritableEvents(unproved, unchanged)))
   if (!baseline || options.requirePublished)
     findings.push(...unpublishedChanges(scope, published, options.requirePublished ?? false))
 

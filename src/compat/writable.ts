@@ -1,14 +1,21 @@
 import { type Definitions, nameOfReference, withDefinitions } from '../contract/definitions.js'
 import { isObject, type JsonSchema, type SchemaObject } from '../contract/json.js'
 import { isAnnotation, producerSchema } from '../contract/producer-schema.js'
-import { propertySchema, requiredNames } from '../contract/schema-parts.js'
+import { propertySchema, requiredNames, schemasIn } from '../contract/schema-parts.js'
+import { mapSubschemas } from '../contract/subschemas.js'
 import type { Finding } from '../schema/model.js'
 import { findingAt } from './findings.js'
 import { fingerprint } from './fingerprint.js'
 import type { LoadedEvent } from './snapshot.js'
 
-/** Every claim about the values of an empty set holds, so such an event would pass the gate whatever it said. */
-export async function unwritableEvents(events: readonly LoadedEvent[]): Promise<Finding[]> {
+/**
+ * Every claim about the values of an empty set holds, so such an event would pass the gate whatever it said. One that
+ * is `unchanged` needs no such claim, so the commonest cause in real documents, an overlapping `oneOf`, is then a warning.
+ */
+export async function unwritableEvents(
+  events: readonly LoadedEvent[],
+  unchanged: ReadonlySet<LoadedEvent> = new Set(),
+): Promise<Finding[]> {
   const known = new Map<string, boolean>()
   const isEmpty = async (schema: JsonSchema, definitions: Definitions): Promise<boolean> => {
     const key = fingerprint(schema, definitions)
@@ -25,17 +32,30 @@ export async function unwritableEvents(events: readonly LoadedEvent[]): Promise<
   }
 
   const findings: Finding[] = []
-  for (const { name, model } of events) {
+  for (const event of events) {
+    const { name, model } = event
     for (const part of ['payload', 'headers'] as const) {
       const loaded = model[part]
       if (!loaded || !(await isUnwritable(loaded.root, loaded.definitions))) continue
-      const message =
-        `${name}: no producer could write this event, since no value satisfies the schema of its ${part}.\n` +
-        'Look for keywords that contradict each other, a required field that a closed object leaves out, or branches of a oneOf that always match together.'
-      findings.push(findingAt(loaded.placeOf(''), 'error', 'event-unwritable', message, name))
+      const { $defs = {}, ...root } = withAnyOf(loaded.schema)
+      const overlaps = !(await isEmpty(root, $defs as Definitions))
+      const cause = overlaps
+        ? `whatever fits one branch of a oneOf in its ${part} also fits another.\nGive each branch a required field of its own, or use anyOf.`
+        : `no value satisfies the schema of its ${part}.\nLook for keywords that contradict each other, or a required field that a closed object leaves out.`
+      const { inhabitant } = await import('./prover/index.js')
+      const isReadable = (): boolean => inhabitant(loaded.schema).verdict === 'inhabited'
+      const severity = overlaps && unchanged.has(event) && isReadable() ? 'warning' : 'error'
+      const message = `${name}: no producer could write this event, since ${cause}`
+      findings.push(findingAt(loaded.placeOf(''), severity, 'event-unwritable', message, name))
     }
   }
   return findings
+}
+
+function withAnyOf(schema: JsonSchema): SchemaObject {
+  if (!isObject(schema)) return { allOf: [schema] }
+  const { oneOf, ...rest } = mapSubschemas(schema, (inner) => (isObject(inner) ? withAnyOf(inner) : inner))
+  return oneOf === undefined ? rest : { ...rest, allOf: [...schemasIn(rest.allOf), { anyOf: oneOf }] }
 }
 
 /** Bounds the depth of the walk. */

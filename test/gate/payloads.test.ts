@@ -500,3 +500,13 @@ describe('in a large graph of definitions', () => {
     expect(errors).toMatchObject([{ rule: 'type-changed', pointer: '/skip/next/next/x' }])
   })
 })
+
+test('a oneOf whose branches match together is a warning against itself, and an error once it is new or changed', async () => {
+  const overlapping = (more) => orders({ oneOf: [object({ a: string }), object({ b: string, ...more })] })
+  const same = await compare(overlapping(), overlapping())
+  expect([same.code, same.findings]).toMatchObject([0, [{ rule: 'event-unwritable', severity: 'warning' }]])
+  expect((await compare(overlapping(), overlapping({ c: string }))).breaks).toContain('event-unwritable')
+  expect((await compare(asyncapi({}), overlapping())).breaks).toEqual(['event-unwritable'])
+  const empty = orders({ type: 'string', minLength: 2, maxLength: 1 })
+  expect((await compare(empty, empty)).breaks).toEqual(['event-unwritable'])
+})
