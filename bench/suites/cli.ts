@@ -24,7 +24,7 @@ export default async function cli({ full }: { full: boolean }): Promise<Table[]>
   const rounds = full ? 7 : 3
   try {
     return [
-      await besidePeer(folder, rounds, full ? rounds : 1),
+      await besidePeer(folder, rounds),
       await withManyVersions(folder, rounds, full ? [10, 100, 1000] : [100]),
       await growth(folder, rounds),
     ]
@@ -90,7 +90,7 @@ function node24(): string {
   return `${prefix}/bin/node`
 }
 
-async function besidePeer(folder: string, rounds: number, longRounds: number): Promise<Table> {
+async function besidePeer(folder: string, rounds: number): Promise<Table> {
   const node = node24()
   const peer = join(installPeer('asyncapi-cli'), 'node_modules/@asyncapi/cli')
   const { bin, version } = JSON.parse(readFileSync(join(peer, 'package.json'), 'utf8'))
@@ -100,7 +100,7 @@ async function besidePeer(folder: string, rounds: number, longRounds: number): P
   const rows: Table['rows'] = []
   for (const messages of [1, 100, 1000]) {
     writeContracts(folder, messages)
-    const runs = await interleave(messages < 1000 ? rounds : longRounds, {
+    const runs = await interleave(rounds, {
       added: () => check('added.yaml', 0),
       diffAdded: () => asyncapi('diff old.yaml added.yaml'),
       retyped: () => check('retyped.yaml', 1),
@@ -126,7 +126,7 @@ async function besidePeer(folder: string, rounds: number, longRounds: number): P
   }
   return {
     title: 'The CLI beside the AsyncAPI CLI',
-    method: `Whole process, median of ${rounds}, or of ${longRounds} at 1,000 messages (lowest-highest). \`check --against\` is set beside \`asyncapi diff\`, and \`generate\` beside \`asyncapi generate models typescript\`. Each message has its own channel, operation and payload of eight fields, and one message is edited. eventseal ran on Node ${process.version}, and the AsyncAPI CLI ${version} on Node ${execFileSync(node, ['--version']).toString().trim()}.`,
+    method: `Whole process, median of ${rounds} (lowest-highest). \`check --against\` is set beside \`asyncapi diff\`, and \`generate\` beside \`asyncapi generate models typescript\`. Each message has its own channel, operation and payload of eight fields, and one message is edited. eventseal ran on Node ${process.version}, and the AsyncAPI CLI ${version} on Node ${execFileSync(node, ['--version']).toString().trim()}.`,
     columns: [
       'Job',
       'Messages',

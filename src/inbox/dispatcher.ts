@@ -2,11 +2,12 @@ import { createHash } from 'node:crypto'
 import { inspect } from 'node:util'
 import type { Delivery } from '../brokers/broker.js'
 import type { ConsumerOptions, Handler, ReceivedEvent } from '../contract/client.js'
-import { EventsealError, hasCode } from '../contract/errors.js'
+import { hasCode } from '../contract/errors.js'
 import type { AnyEventType } from '../contract/event-type.js'
 import type { Setback } from '../runtime/lanes.js'
 import type { Runtime } from '../runtime/runtime.js'
 import { type Counts, traceHandler } from '../runtime/telemetry.js'
+import { returnedAfterEnd } from '../stores/faults.js'
 import { backoffMs } from '../support/backoff.js'
 import { type Attempt, type Job, TRANSACTION_BUDGET_MS } from './batches.js'
 import { Marks } from './marks.js'
@@ -190,12 +191,7 @@ export class Round<Tx> {
     )
     this.inHandlersMs += runtime.environment.now() - calledAt
     this.#attempt.inHandler = false
-    if (!runtime.store.isOpen(this.tx)) {
-      throw new EventsealError(
-        'TRANSACTION_ABORTED',
-        'The handler returned after its transaction had ended. Do not commit, roll back, or swallow a database error',
-      )
-    }
+    if (!runtime.store.isOpen(this.tx)) throw returnedAfterEnd('handler')
   }
 
   #afterFailure(error: unknown, attempts: number, { delivery }: Received): Setback {

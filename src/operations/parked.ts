@@ -1,4 +1,3 @@
-import { EventsealError } from '../contract/errors.js'
 import { fromHeldRow, Lanes } from '../runtime/lanes.js'
 import { retryingConflicts } from '../runtime/transaction.js'
 import { distinct } from '../stores/distinct.js'
@@ -7,6 +6,7 @@ import type { Store } from '../stores/store.js'
 import { held, type LaneRow, lanes } from '../stores/tables.js'
 import type { Environment } from '../support/environment.js'
 import { groupBy } from '../support/group-by.js'
+import { invalidOption } from '../support/settings.js'
 
 export interface ParkedEvent {
   readonly id: string
@@ -84,7 +84,7 @@ export function parkedEvents<Tx>(
     if (typeof selection === 'string') return select({ id: selection })
     if (('id' in selection && typeof selection.id === 'string') || ('all' in selection && selection.all === true))
       return select(selection)
-    throw new EventsealError('OPTION_INVALID', 'Name a parked event by its id, or pass { all: true }')
+    throw invalidOption('Name a parked event by its id, or pass { all: true }')
   }
 
   return {

@@ -1,10 +1,10 @@
-import { EventsealError } from '../contract/errors.js'
 import { retryingConflicts } from '../runtime/transaction.js'
 import { distinct } from '../stores/distinct.js'
 import type { Rows, Where } from '../stores/rows.js'
 import { type SagaRow, type SagaState, sagas, UNFINISHED } from '../stores/saga-tables.js'
 import type { Store } from '../stores/store.js'
 import type { Environment } from '../support/environment.js'
+import { invalidOption } from '../support/settings.js'
 import type { Failure } from './definition/steps.js'
 import { definitionsInUse, strandedAmong, unfinished } from './deployments.js'
 import { Instance, notFound } from './engine/instance.js'
@@ -182,7 +182,7 @@ export function sagaOperations<Tx>(
   return {
     async list({ state, saga, limit = 1000 } = {}) {
       if (state !== undefined && !SAGA_FILTERS.includes(state)) {
-        throw new EventsealError('OPTION_INVALID', `Sagas are listed by one of: ${SAGA_FILTERS.join(', ')}`)
+        throw invalidOption(`Sagas are listed by one of: ${SAGA_FILTERS.join(', ')}`)
       }
       const rows = store.rows()
       const found: SagaSummary[] = []

@@ -35,3 +35,10 @@ export function misused(): EventsealError {
 export function leaseLost(fence: Fence): EventsealError {
   return new EventsealError('LEASE_LOST', `Another process took over "${fence.name}"`)
 }
+
+export function returnedAfterEnd(callback: 'handler' | 'step'): EventsealError {
+  return new EventsealError(
+    'TRANSACTION_ABORTED',
+    `The ${callback} returned after its transaction had ended. Do not commit, roll back, or swallow a database error`,
+  )
+}

@@ -1,4 +1,4 @@
-import { EventsealError } from '../../contract/errors.js'
+import { invalidOption } from '../../support/settings.js'
 import type { Endpoint } from './wire/replies.js'
 
 const DEFAULT_PORT = 9092
@@ -9,7 +9,7 @@ export function parseAddresses(brokers: unknown): Endpoint[] {
   const entries = [brokers ?? []].flat().flatMap((entry) => String(entry ?? '').split(','))
   const addresses = entries.map((entry) => entry.trim()).filter(Boolean)
   if (addresses.length === 0) {
-    throw new EventsealError('OPTION_INVALID', "kafkaBroker: brokers has no address. Give some, as in ['host:9092'].")
+    throw invalidOption("kafkaBroker: brokers has no address. Give some, as in ['host:9092'].")
   }
   return addresses.map((address, index) => {
     const [, ipv6, name, port = DEFAULT_PORT] = ADDRESS.exec(address) ?? []
@@ -17,6 +17,6 @@ export function parseAddresses(brokers: unknown): Endpoint[] {
     if (host && Number(port) <= 0xffff) return { host, port: Number(port) }
     // The address is left out, since it may hold a password.
     const problem = `address ${index + 1} in brokers is not host:port. A user and password go in the option sasl`
-    throw new EventsealError('OPTION_INVALID', `kafkaBroker: ${problem}.`)
+    throw invalidOption(`kafkaBroker: ${problem}.`)
   })
 }

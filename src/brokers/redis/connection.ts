@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto'
 import type { Redis, RedisOptions } from 'ioredis'
 import { EventsealError, messageOf } from '../../contract/errors.js'
 import { optionalPeer } from '../../support/optional-peer.js'
+import { invalidOption } from '../../support/settings.js'
 import { SCRIPTS, type Script } from './scripts.js'
 
 export type Argument = string | number
@@ -30,7 +31,7 @@ export function connector(url: string, options: RedisOptions): () => Connection 
   if (!parsed?.hostname || !/^rediss?:$/.test(parsed.protocol) || !/^\/?\d*$/.test(parsed.pathname) || parsed.hash) {
     // The URL is left out, since it may hold a password.
     const form = 'redis://[user:password@]host:port[/database], or rediss:// for TLS, with the password percent-encoded'
-    throw new EventsealError('OPTION_INVALID', `redisBroker: the URL must have the form ${form}.`)
+    throw invalidOption(`redisBroker: the URL must have the form ${form}.`)
   }
   const { Redis } = optionalPeer<typeof import('ioredis')>('ioredis', 'redisBroker')
   const settings = { connectTimeout: 5000, commandTimeout: 5000, ...options, ...FAIL_FAST }

@@ -2,6 +2,7 @@ import { context, propagation, ROOT_CONTEXT } from '@opentelemetry/api'
 import { EventsealError } from '../../contract/errors.js'
 import type { OutboxWriter } from '../../outbox/writer.js'
 import type { Runtime } from '../../runtime/runtime.js'
+import { returnedAfterEnd } from '../../stores/faults.js'
 import { stored } from '../definition/json.js'
 import { Refusal } from '../definition/refusal.js'
 import type { Local, Remote, SagaData, Work } from '../definition/steps.js'
@@ -56,10 +57,7 @@ function workOf<Tx>(tx: Tx, { instance: { row, progress } }: Machine, name: stri
 async function call<Tx>({ store }: Runtime<Tx>, local: Local, work: Work<Tx>, data: object): Promise<unknown> {
   const result = await local(Object.assign(work, data))
   if (store.isOpen(work.tx)) return result
-  throw new EventsealError(
-    'TRANSACTION_ABORTED',
-    'The step returned after its transaction had ended. Do not commit, roll back, or swallow a database error',
-  )
+  throw returnedAfterEnd('step')
 }
 
 async function run<Tx>(runtime: Runtime<Tx>, tx: Tx, machine: Machine, local: Local): Promise<void> {

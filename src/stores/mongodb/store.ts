@@ -1,5 +1,6 @@
 import type { ClientSession, Db } from 'mongodb'
-import { EventsealError, hasCode } from '../../contract/errors.js'
+import { hasCode } from '../../contract/errors.js'
+import { invalidOption } from '../../support/settings.js'
 import { aborted, misused } from '../faults.js'
 import { migrations } from '../migrations.js'
 import type { Rows } from '../rows.js'
@@ -25,8 +26,7 @@ const TRANSACTION = {
  */
 export function mongoStore(db: Db | undefined): Store<ClientSession> {
   if (typeof db?.databaseName !== 'string' || !db.client) {
-    throw new EventsealError(
-      'OPTION_INVALID',
+    throw invalidOption(
       "mongoStore takes a Db: client.db('orders'), or the db of a Mongoose connection once it is connected.",
     )
   }

@@ -1,6 +1,5 @@
 import type { Pool, PoolClient } from 'pg'
-import { EventsealError } from '../../contract/errors.js'
-import { checkKnown } from '../../support/settings.js'
+import { checkKnown, invalidOption } from '../../support/settings.js'
 import { migrations } from '../migrations.js'
 import type { Rows } from '../rows.js'
 import type { ChangeCapture, Fence, NewEvent, Store } from '../store.js'
@@ -36,7 +35,7 @@ export function postgresStore<O extends Orm>(
 export function postgresStore(pool: Pool, options?: PostgresOptions): Store<PoolClient>
 export function postgresStore(pool: Pool, options: PostgresOptions & { readonly orm?: Orm } = {}): Store<object> {
   if (typeof pool?.totalCount !== 'number') {
-    throw new EventsealError('OPTION_INVALID', 'postgresStore takes a pg Pool: postgresStore(new pg.Pool({ ... }))')
+    throw invalidOption('postgresStore takes a pg Pool: postgresStore(new pg.Pool({ ... }))')
   }
   checkKnown('postgresStore', options, ['schema', 'orm', 'replicationUrl'])
   return new PostgresStore(pool, options)
