@@ -56,6 +56,14 @@ test('a new branch of a union hides no break in another', () => {
   ])
 })
 
+test('a break that plain ajv cannot see is shown all the same, since generated validators see it', () => {
+  const a = { type: 'array', contains: { const: 1 } }
+  const b = { ...a, unevaluatedItems: false }
+  const { breaks, undecided } = findBreaks(a, b)
+  expect([breaks.map(({ keyword }) => keyword), undecided]).toEqual([['unevaluatedItems'], []])
+  expect([a, b].map((schema) => compileSchema(schema)(breaks[0].witness))).toEqual([true, false])
+})
+
 test('an undecided field hides no break in another', () => {
   const a = object({ code: { ...text, pattern: '^(a+)\\1$' }, size: text })
   expect(findBreaks(a, object({ code: { pattern: '^(aa)+$' }, size: integer }))).toMatchObject({
