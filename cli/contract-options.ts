@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs'
 import { dirname, join, resolve } from 'node:path'
 import type { Argv } from 'yargs'
+import type { Against } from '../src/compat/baseline/against.js'
 import { EventsealError, messageOf } from '../src/contract/errors.js'
 import { isObject } from '../src/contract/json.js'
 import type { LoadOptions } from '../src/schema/model.js'
@@ -47,6 +48,11 @@ export function contractOf(args: ContractArguments, context: Context): { path: s
       urlMap,
     },
   }
+}
+
+/** The baseline that `--against` names, if it is given. */
+export function baselineOf({ against }: { against?: string | undefined }, { cwd }: Context): Against | undefined {
+  return against === undefined ? undefined : { baseline: against, cwd }
 }
 
 function savedOptions(folder: string): LoadOptions {

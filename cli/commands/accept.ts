@@ -1,5 +1,5 @@
 import { defineCommand } from '../command.js'
-import { contractOf, contractOptions, reasonOption } from '../contract-options.js'
+import { baselineOf, contractOf, contractOptions, reasonOption } from '../contract-options.js'
 
 export const accept = defineCommand({
   usage: 'accept [contract]',
@@ -18,7 +18,7 @@ export const accept = defineCommand({
       import('../../src/compat/scope.js'),
       import('../../src/compat/decisions.js'),
     ])
-    const against = args.against === undefined ? undefined : { baseline: args.against, cwd: context.cwd }
+    const against = baselineOf(args, context)
     const { file, change } = await acceptBreak(openScope(path, options), { ...args, against })
     return context.report([], `Accepted in ${args.event}: ${change} Commit ${context.display(file)}.`)
   },

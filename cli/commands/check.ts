@@ -1,6 +1,6 @@
 import { MODES } from '../../src/schema/model.js'
 import { defineCommand } from '../command.js'
-import { contractOf, contractOptions } from '../contract-options.js'
+import { baselineOf, contractOf, contractOptions } from '../contract-options.js'
 import { formatOption } from '../formats/index.js'
 
 export const check = defineCommand({
@@ -26,7 +26,7 @@ export const check = defineCommand({
       import('../../src/compat/findings.js'),
     ])
     const scope = openScope(path, options)
-    const against = args.against === undefined ? undefined : { baseline: args.against, cwd: context.cwd }
+    const against = baselineOf(args, context)
     const verdict = await runGate(scope, { against, mode: args.mode, requirePublished: args.requirePublished })
     const findings = [...(await contractWarnings(scope.loaded)), ...verdict.findings]
     return context.report(findings, `Checked ${verdict.subject}: ${tally(findings)}.`)

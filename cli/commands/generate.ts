@@ -1,6 +1,7 @@
 import { dirname, join } from 'node:path'
-import { counted, isError } from '../../src/compat/findings.js'
+import { isError } from '../../src/compat/findings.js'
 import { contractWarnings } from '../../src/compat/warnings.js'
+import { counted } from '../../src/contract/counted.js'
 import type { Finding, Loaded, LoadOptions } from '../../src/schema/model.js'
 import { defineCommand, type ExitCode } from '../command.js'
 import type { Context } from '../context.js'

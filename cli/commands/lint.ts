@@ -1,3 +1,4 @@
+import { counted } from '../../src/contract/counted.js'
 import { defineCommand } from '../command.js'
 import { contractOf, contractOptions } from '../contract-options.js'
 import { formatOption } from '../formats/index.js'
@@ -10,7 +11,7 @@ export const lint = defineCommand({
   async run(args, context) {
     const { path, options } = contractOf(args, context)
     context.progress('Linting')
-    const [{ lintContract }, { counted, tally }] = await Promise.all([
+    const [{ lintContract }, { tally }] = await Promise.all([
       import('../../src/compat/lint/index.js'),
       import('../../src/compat/findings.js'),
     ])

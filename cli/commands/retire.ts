@@ -1,5 +1,5 @@
 import { defineCommand } from '../command.js'
-import { contractOf, contractOptions, reasonOption } from '../contract-options.js'
+import { baselineOf, contractOf, contractOptions, reasonOption } from '../contract-options.js'
 
 export const retire = defineCommand({
   usage: 'retire [contract]',
@@ -23,7 +23,7 @@ export const retire = defineCommand({
       import('../../src/compat/scope.js'),
       import('../../src/compat/decisions.js'),
     ])
-    const against = args.against === undefined ? undefined : { baseline: args.against, cwd: context.cwd }
+    const against = baselineOf(args, context)
     const { file, retired } = await decisions.retire(openScope(path, options), { ...args, against })
     return context.report([], `Retired ${retired}. Commit ${context.display(file)}.`)
   },

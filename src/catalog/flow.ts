@@ -1,4 +1,4 @@
-import { addTo } from '../schema/groups.js'
+import { addTo } from '../contract/groups.js'
 import type { Entry } from './entries.js'
 import { html, type Markup } from './html.js'
 

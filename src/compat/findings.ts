@@ -1,3 +1,4 @@
+import { counted } from '../contract/counted.js'
 import type { Finding, Place } from '../schema/model.js'
 
 /** A finding about a whole file or event, not one field. */
@@ -14,10 +15,6 @@ export function findingAt(
 
 export function isError(finding: Finding): boolean {
   return finding.severity === 'error'
-}
-
-export function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? '' : 's'}`
 }
 
 /** Up to a few items in a sentence, and how many more there are. */

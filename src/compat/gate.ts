@@ -1,6 +1,6 @@
+import { counted } from '../contract/counted.js'
 import type { Finding, Loaded, LoadOptions, Mode } from '../schema/model.js'
 import { type Against, readBaseline } from './baseline/against.js'
-import { counted } from './findings.js'
 import type { History } from './history.js'
 import { isLive, judgeEvent, type Refusal, rulingsOf } from './judge.js'
 import { type Lineage, traceLineage } from './lineage.js'

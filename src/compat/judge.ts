@@ -1,4 +1,4 @@
-import { addTo } from '../schema/groups.js'
+import { addTo } from '../contract/groups.js'
 import type { Finding, Mode } from '../schema/model.js'
 import { brokenDirections, type Change, type Direction, failsIn } from './changes/change.js'
 import { findingAt, oneLine, shellWord } from './findings.js'

@@ -1,5 +1,5 @@
+import { addTo } from '../contract/groups.js'
 import { diskFiles } from '../schema/files.js'
-import { addTo } from '../schema/groups.js'
 import type { History, Revision } from './history.js'
 import { isWithin, type Scope } from './scope.js'
 import type { Document, LoadedEvent, NamedEvent } from './snapshot.js'

@@ -1,5 +1,5 @@
 import { type Definitions, referencedNames } from '../contract/definitions.js'
-import { addTo } from '../schema/groups.js'
+import { addTo } from '../contract/groups.js'
 import type { Ancestor } from './lineage.js'
 import { type NamedEvent, PARTS, type Snapshot } from './snapshot.js'
 

@@ -70,8 +70,10 @@ export function compileWithUnevaluated(ajv: Ajv2020, root: JsonSchema): Validato
   return validator
 }
 
-/** A failed branch leaves ajv's own record of evaluated names undefined, and its `patternProperties` then throws. */
-export function guardEvaluatedNames(ajv: Ajv2020): void {
+/** Has plain ajv keep its own record of what has been evaluated. */
+export function trackEvaluated(ajv: Ajv2020): void {
+  ajv.opts.unevaluated = true
+  // A failed branch leaves the record undefined, and `patternProperties` then throws.
   rewrite(ajv, 'patternProperties', (original) => (context, ruleType) => {
     const { props } = context.it
     if (props instanceof Name) context.gen.assign(props, _`${props} || {}`)

@@ -1,7 +1,7 @@
 import { _, Ajv2020, type CodeKeywordDefinition } from 'ajv/dist/2020.js'
 import { callRef } from 'ajv/dist/vocabularies/core/ref.js'
 import { fullFormats } from 'ajv-formats/dist/formats.js'
-import { compileWithUnevaluated, correctArrays, guardEvaluatedNames, type Validator } from './ajv-corrections.js'
+import { compileWithUnevaluated, correctArrays, trackEvaluated, type Validator } from './ajv-corrections.js'
 import { isObject, type JsonSchema } from './json.js'
 import { refTarget } from './schema-parts.js'
 import { forEachSubschema } from './subschemas.js'
@@ -25,25 +25,23 @@ export interface CompileOptions {
   $data?: boolean
   /** Goes on after the first error. Default false. */
   allErrors?: boolean
-  /** Stands in for the built-in regular expressions. */
-  pattern?: (source: string) => { test(text: string): boolean }
 }
 
 /** Compiles self-contained JSON Schema 2020-12. Run-time validators and the gate's witnesses both come through here. */
 export function compileSchema(schema: JsonSchema, options: CompileOptions = {}): Validator {
-  const { plain = false } = options
   const hasUnevaluated = usesUnevaluated(schema)
   const isLarge = isObject(schema) && Object.keys(schema.$defs ?? {}).length > MAX_EAGER_DEFINITIONS
-  const isShared = plain && !hasUnevaluated && !isLarge && !options.pattern
-  const ajv = isShared ? sharedAjv(options) : createAjv(options)
-  ajv.opts.unevaluated = plain && hasUnevaluated
-  if (hasUnevaluated ? !plain : isLarge) deferReferences(ajv, schema)
-  if (hasUnevaluated && plain) guardEvaluatedNames(ajv)
-  return hasUnevaluated && !plain ? compileWithUnevaluated(ajv, schema) : ajv.compile(schema)
+  if (!hasUnevaluated && !isLarge) return (options.plain ? sharedAjv(options) : createAjv(options)).compile(schema)
+  const ajv = createAjv(options)
+  if (hasUnevaluated && options.plain) {
+    trackEvaluated(ajv)
+    return ajv.compile(schema)
+  }
+  deferReferences(ajv, schema)
+  return hasUnevaluated ? compileWithUnevaluated(ajv, schema) : ajv.compile(schema)
 }
 
 function createAjv(options: CompileOptions): Ajv2020 {
-  const pattern = options.pattern ?? compilePattern
   const ajv = new Ajv2020({
     meta: false,
     validateSchema: false,
@@ -59,9 +57,11 @@ function createAjv(options: CompileOptions): Ajv2020 {
     formats: FORMATS,
     code: {
       optimize: false,
-      regExp: Object.assign((source: string) => keyed(pattern(source), source), { code: 'pattern' }),
+      regExp: Object.assign((source: string) => compilePattern(source), { code: 'pattern' }),
     },
   })
+  // Ajv2020 always turns this on, and it costs every object and array a record.
+  ajv.opts.unevaluated = false
   for (const definition of REPLACED) ajv.removeKeyword(definition.keyword as string).addKeyword(definition)
   if (!options.plain) correctArrays(ajv)
   return ajv
@@ -109,12 +109,6 @@ function usesUnevaluated(schema: JsonSchema): boolean {
     found ||= usesUnevaluated(subschema)
   })
   return found
-}
-
-/** ajv tells compiled patterns apart by their `toString`. */
-function keyed(matcher: { test(text: string): boolean }, source: string): Pick<RegExp, 'test'> {
-  if (matcher instanceof RegExp) return matcher
-  return Object.assign({ test: (text: string) => matcher.test(text) }, { toString: () => source })
 }
 
 // ajv divides in binary, compares array items pairwise, and calls a payload's own `valueOf` field as a function.

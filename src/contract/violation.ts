@@ -2,6 +2,7 @@ import type { ErrorObject } from 'ajv'
 import { compileSchema } from './ajv.js'
 import type { Validator } from './ajv-corrections.js'
 import { closest } from './closest.js'
+import { counted } from './counted.js'
 import type { Violation } from './errors.js'
 import { isObject, type JsonSchema, joinPointer, type SchemaObject } from './json.js'
 
@@ -129,10 +130,6 @@ const OTHERS: Record<string, string> = {
   not: 'must not be what "not" describes',
   anyOf: 'must fit one of its alternatives',
   oneOf: 'must fit exactly one of its alternatives',
-}
-
-function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? '' : 's'}`
 }
 
 /** The pointer is relative to the error's own place. */

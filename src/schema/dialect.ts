@@ -36,6 +36,8 @@ export const KEYWORDS: Readonly<Record<Dialect, ReadonlySet<string>>> = {
 /** The keywords of all dialects together. */
 export const ALL_KEYWORDS: ReadonlySet<string> = new Set(DIALECTS.flatMap((dialect) => [...KEYWORDS[dialect]]))
 
+export const REFERENCE_KEYWORDS = ['$ref', '$dynamicRef', '$recursiveRef']
+
 export interface Upgraded {
   readonly node: Readonly<SchemaObject>
   /** For each keyword of `node` that was written under another name, that name: `{ prefixItems: 'items' }`. */

@@ -94,7 +94,7 @@ export interface LoadOptions {
   lenient?: boolean
   /** Leaves out messages whose payload is not JSON Schema, with a warning, where they would be an error. */
   skipUnsupported?: boolean
-  /** The warnings will not be read, so none is looked for. */
+  /** The warnings will not be read, so work that only serves them is skipped. */
   quiet?: boolean
   /** URL prefixes, each with the local file or folder that stands for it. */
   urlMap?: Readonly<Record<string, string>>

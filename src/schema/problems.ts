@@ -75,7 +75,7 @@ export class Problems {
   }
 }
 
-function byPlace(a: Place, b: Place): number {
+export function byPlace(a: Place, b: Place): number {
   if (a.file !== b.file) return a.file < b.file ? -1 : 1
   return a.line - b.line || a.column - b.column
 }

@@ -1,5 +1,6 @@
 import { loadContracts } from '../../schema/load.js'
 import type { Finding, LoadOptions } from '../../schema/model.js'
+import { byPlace } from '../../schema/problems.js'
 import { documentsOf } from '../snapshot.js'
 import { contractWarnings } from '../warnings.js'
 import { unwritableEvents } from '../writable.js'
@@ -23,6 +24,6 @@ export async function lintContract(
     ...(await unwritableEvents(events)),
     ...loaded.contracts.flatMap(designFaults),
   ]
-  findings.sort((a, b) => Number(a.file > b.file) - Number(a.file < b.file) || a.line - b.line || a.column - b.column)
+  findings.sort(byPlace)
   return { findings, events: events.length }
 }

@@ -1,4 +1,5 @@
 import { EventsealError } from '../../contract/errors.js'
+import { addTo } from '../../contract/groups.js'
 import { isObject, type Json, type JsonSchema } from '../../contract/json.js'
 import { canonicalRoot, RUN_TIME } from './breaks.js'
 import { inhabitant } from './inhabitant.js'
@@ -110,7 +111,7 @@ class Sampler {
     }
     const declared = new Map<string, SchemaNode[]>()
     for (const [field, child] of nodes.flatMap((node) => [...node.children('properties')])) {
-      declared.set(field, [...(declared.get(field) ?? []), child])
+      addTo(declared, field, child)
     }
     const fields = [...new Set([...declared.keys(), ...Object.keys(smallest)])].flatMap((field) => {
       const children = declared.get(field)

@@ -1,6 +1,6 @@
 import type { Table, Where } from '../../stores/rows.js'
 import type { Store } from '../../stores/store.js'
-import { checkSettings, invalidOption } from '../../support/settings.js'
+import { checkKnown, invalidOption } from '../../support/settings.js'
 
 export type Key = string | number
 
@@ -31,7 +31,7 @@ export function userTable<Tx>(
 ): UserTable {
   if (typeof store?.rows !== 'function') throw invalidOption(`${part} takes the service's store, and then its options`)
   const names = ['table', 'key', ...columns]
-  checkSettings(part, options, Object.fromEntries([...names, 'toKey', ...others].map((name) => [name, undefined])))
+  checkKnown(part, options, [...names, 'toKey', ...others])
   for (const name of names) {
     const value: unknown = Reflect.get(options, name)
     if (typeof value !== 'string' || value === '') throw invalidOption(`${part} needs a name for its option ${name}`)

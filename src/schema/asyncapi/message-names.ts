@@ -1,4 +1,4 @@
-import { addTo } from '../groups.js'
+import { addTo } from '../../contract/groups.js'
 import { stemOf } from '../json-schema/definition-names.js'
 import { freeName, identifier } from '../names.js'
 import type { Node } from '../source/node.js'

@@ -1,6 +1,6 @@
+import { addTo } from '../../contract/groups.js'
 import type { JsonSchema } from '../../contract/json.js'
 import { valueKey } from '../../contract/values.js'
-import { addTo } from '../groups.js'
 import { DEFAULT_DIALECT } from '../json-schema/formats.js'
 import type { SchemaReader } from '../json-schema/schema-reader.js'
 import type { LoadedSchema } from '../model.js'

@@ -1,5 +1,5 @@
+import { addTo } from '../../contract/groups.js'
 import { isObject, type SchemaObject } from '../../contract/json.js'
-import { addTo } from '../groups.js'
 import type { Node } from '../source/node.js'
 import type { Resolver } from '../source/resolver.js'
 

@@ -2,7 +2,7 @@ import { withDefinitions } from '../../contract/definitions.js'
 import { isObject, type JsonSchema, type SchemaObject, splitPointer } from '../../contract/json.js'
 import { SUBSCHEMA_KEYWORDS } from '../../contract/subschemas.js'
 import { setField } from '../../contract/values.js'
-import { type Dialect, dialectOf } from '../dialect.js'
+import { type Dialect, dialectOf, REFERENCE_KEYWORDS } from '../dialect.js'
 import { LIMITS } from '../limits.js'
 import type { LoadedSchema, Place } from '../model.js'
 import { freeName } from '../names.js'
@@ -15,8 +15,6 @@ import { soundKeywords } from './keywords.js'
 import { findLoop } from './loops.js'
 import { normalise, orNull } from './normalise.js'
 import { placeAlong } from './places.js'
-
-const REFERENCES = ['$ref', '$dynamicRef', '$recursiveRef']
 
 interface Definition {
   readonly node: Node
@@ -177,7 +175,7 @@ export class SchemaReader {
     if ($ref === undefined && $dynamicRef === undefined && $recursiveRef === undefined) return schema
 
     let result = schema
-    for (const keyword of REFERENCES) {
+    for (const keyword of REFERENCE_KEYWORDS) {
       const written = node.at(keyword)
       const target = written && this.#reading.resolver.target(written)
       if (!written || !target) continue

@@ -1,3 +1,4 @@
+import { counted } from '../../contract/counted.js'
 import { EventsealError, hasCode, messageOf } from '../../contract/errors.js'
 import { sequenceDiagram } from '../timeline/mermaid.js'
 import { formatTimeline, MAX_SHOWN_STEPS } from '../timeline/report.js'
@@ -14,8 +15,6 @@ interface Finding {
 
 const UNREPEATABLE =
   'This schedule did not fail the same way when it was run again, so it is not shrunk. The scenario depends on something that the kit does not control: state kept between schedules, Date.now(), Math.random(), or real I/O that races.'
-
-const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`
 
 /** A schedule broke an invariant, made the scenario throw, or never settled. The message is the whole report. */
 export class SimulationError extends EventsealError {

@@ -1,3 +1,4 @@
+import { addTo } from '../../../contract/groups.js'
 import type { Json } from '../../../contract/json.js'
 import { remoteReason } from '../logic/holds.js'
 import { type JsonType, partsOf, type Term, type TermOf } from '../logic/terms.js'
@@ -38,7 +39,7 @@ export class Search {
 
   run(goal: Term): Outcome {
     for (const part of partsOf(goal)) {
-      if (part.kind === 'field') this.#fields.set(part.name, [...(this.#fields.get(part.name) ?? []), part.value])
+      if (part.kind === 'field') addTo(this.#fields, part.name, part.value)
     }
     return this.#assuming(goal, () => this.#explore())
   }

@@ -10,7 +10,7 @@ import {
   valueAt,
 } from '../../../contract/json.js'
 import { isSchema, SUBSCHEMA_KEYWORDS } from '../../../contract/subschemas.js'
-import { type Dialect, dialectOf, type Upgraded, upgradeNode } from '../../../schema/dialect.js'
+import { type Dialect, dialectOf, REFERENCE_KEYWORDS, type Upgraded, upgradeNode } from '../../../schema/dialect.js'
 
 /** A schema with a URI of its own, against which the references inside it are resolved. */
 interface Resource {
@@ -29,7 +29,6 @@ type Children = ReadonlyMap<string, SchemaNode>
 const NO_CHILDREN: Children = new Map()
 const NO_SCOPE: Scope = new Map()
 const DATA_KEYWORDS = new Set(['const', 'enum', 'default', 'examples', 'example'])
-const REFERENCE_KEYWORDS = ['$ref', '$dynamicRef', '$recursiveRef']
 /** `$recursiveAnchor` is a dynamic anchor with no name. */
 const RECURSIVE = ''
 

@@ -1,3 +1,4 @@
+import { addTo } from '../../../contract/groups.js'
 import { GaveUp } from '../logic/budget.js'
 import { holds, remoteReason } from '../logic/holds.js'
 import type { Term, Terms } from '../logic/terms.js'
@@ -40,11 +41,7 @@ function contributorsOf(root: SchemaNode, { terms, term, exact }: Reading): Cont
 }
 
 /** For each thing that may be evaluated, the conditions under which it is. */
-class Guards<Key> extends Map<Key, Term[]> {
-  add(key: Key, guard: Term): void {
-    this.set(key, [...(this.get(key) ?? []), guard])
-  }
-}
+type Guards<Key> = Map<Key, Term[]>
 
 /** Splits on which of the guarded sets are evaluated. `rule` gets their union, and is laxer for a larger one. */
 function cases(terms: Terms, sets: readonly [Term, Term[]][], evaluated: Term, rule: (evaluated: Term) => Term): Term {
@@ -58,14 +55,14 @@ function cases(terms: Terms, sets: readonly [Term, Term[]][], evaluated: Term, r
 export function unevaluatedProperties(child: SchemaNode, root: SchemaNode, reading: Reading): Omit<Rule, 'keyword'> {
   const { terms } = reading
   const value = reading.term(child)
-  const [named, sets] = [new Guards<string>(), new Guards<Term>()]
+  const [named, sets]: [Guards<string>, Guards<Term>] = [new Map(), new Map()]
   for (const { node, guard } of contributorsOf(root, reading)) {
-    for (const [name] of node.children('properties')) named.add(name, guard)
+    for (const [name] of node.children('properties')) addTo(named, name, guard)
     for (const [source] of node.children('patternProperties')) {
-      sets.add(reading.pattern(node, 'patternProperties', source), guard)
+      addTo(sets, reading.pattern(node, 'patternProperties', source), guard)
     }
     if (node.child('additionalProperties') || (node !== root && node.child('unevaluatedProperties'))) {
-      sets.add(terms.all, guard)
+      addTo(sets, terms.all, guard)
     }
   }
   const always = (guards: Term[]): boolean => guards.includes(terms.all)
@@ -85,12 +82,12 @@ export function unevaluatedProperties(child: SchemaNode, root: SchemaNode, readi
 export function unevaluatedItems(child: SchemaNode, root: SchemaNode, reading: Reading): Omit<Rule, 'keyword'> {
   const { terms } = reading
   const value = reading.term(child)
-  const [prefixes, sets] = [new Guards<number>(), new Guards<Term>()]
+  const [prefixes, sets]: [Guards<number>, Guards<Term>] = [new Map(), new Map()]
   for (const { node, guard } of contributorsOf(root, reading)) {
-    prefixes.add(node.branches('prefixItems').length, guard)
-    if (node.child('items') || (node !== root && node.child('unevaluatedItems'))) sets.add(terms.all, guard)
+    addTo(prefixes, node.branches('prefixItems').length, guard)
+    if (node.child('items') || (node !== root && node.child('unevaluatedItems'))) addTo(sets, terms.all, guard)
     const contains = node.child('contains')
-    if (contains) sets.add(reading.evaluatedBy(contains), guard)
+    if (contains) addTo(sets, reading.evaluatedBy(contains), guard)
   }
   const term = cases(terms, [...sets], terms.none, (evaluated) => {
     const item = terms.or([evaluated, value])
