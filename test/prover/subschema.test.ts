@@ -148,3 +148,11 @@ test.each(Object.keys(FORMAT_EXAMPLES))(
     }
   },
 )
+
+test('what holds by the specification is never a no, though plain ajv has a value against it', () => {
+  const a = { type: 'array', contains: { const: 'a' }, unevaluatedItems: false }
+  expect(subschema(a, { items: { type: 'string' } }, { dialect: '2020-12' })).toEqual({
+    verdict: 'unknown',
+    reason: expect.stringContaining('holds by the specification'),
+  })
+})

@@ -3,7 +3,7 @@ import { EventsealError } from '../../contract/errors.js'
 import { isObject, type Json, type JsonSchema, joinPointer } from '../../contract/json.js'
 import { DIALECTS, type Dialect, dialectOf } from '../../schema/dialect.js'
 import { Question } from './question.js'
-import type { Doubt, Outcome } from './solve/outcome.js'
+import { type Doubt, type Outcome, unknown } from './solve/outcome.js'
 import { outcomeOf } from './solve/solver.js'
 import { SchemaDocument } from './translate/document.js'
 
@@ -16,6 +16,8 @@ export interface SubschemaOptions {
 
 export type SubschemaResult =
   { verdict: 'yes' } | { verdict: 'no'; witness: Json } | { verdict: 'unknown'; reason: string }
+
+const DISPUTED = unknown('it holds by the specification, but not as ajv reads unevaluatedItems beside contains')
 
 /**
  * Is every value that is valid under `a` also valid under `b`? `yes` is a proof. `no` has a witness that ajv accepts
@@ -41,7 +43,7 @@ export function subschema(a: JsonSchema, b: JsonSchema, options: SubschemaOption
     // Where ajv departs from the specification, `yes` has to be true of both.
     if (question.translator.isAmbiguous && outcome.kind !== 'found') {
       const underAjv = new Question(first, second, { assertFormats, contains: 'ajv' }).witness()
-      if (underAjv.kind !== 'empty') outcome = underAjv
+      if (underAjv.kind !== 'empty') outcome = outcome.kind === 'empty' ? DISPUTED : underAjv
     }
   } catch (error) {
     outcome = outcomeOf(error)
