@@ -167,6 +167,28 @@ describe.skipIf(!(await startable('postgres')))("the CDC relay on PostgreSQL's l
       expect([await world.sent(), world.logs]).toEqual([['a1'], []])
     })
 
+    test.each(['before', 'during'])('its event is not repeated if it comes into view %s a stop', async (when) => {
+      const world = await started()
+      const show = await unseenStep(world)
+      await expect.poll(world.sent).toEqual(['a1'])
+      // Long enough for the mark to be written, and to find nothing.
+      await sleep(100)
+      if (when === 'before') await show()
+      await Promise.all([world.running.stop(), when === 'during' && sleep(100).then(show)])
+      await (await world.relay({ cdc: false })).drain()
+      expect(await world.sent()).toEqual(['a1'])
+    })
+
+    test('a relay stops though the commit stays unseen', async () => {
+      const world = await started()
+      const show = await unseenStep(world)
+      await expect.poll(world.sent).toEqual(['a1'])
+      await world.running.stop()
+      await show()
+      await (await world.relay({ cdc: false })).drain()
+      expect(firstDeliveries(await world.sent(), 'a')).toEqual(['a1'])
+    })
+
     test('a relay that starts meanwhile keeps its event ahead of the next', async () => {
       const world = await started()
       await world.running.stop()

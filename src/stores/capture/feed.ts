@@ -50,7 +50,9 @@ export class CaptureFeed implements Feed {
   }
 
   async close(): Promise<void> {
-    await Promise.allSettled([this.#stopReading(), this.#marker.flush(), this.#table.close()])
+    const inflow = this.#inflow
+    const marked = this.#marker.finish(async () => inflow?.untilSeen())
+    await Promise.allSettled([this.#stopReading(), marked, this.#table.close()])
   }
 
   async #fromTable(): Promise<OutboxRow[]> {

@@ -59,6 +59,10 @@ export class Inflow {
     this.#reading.confirm?.(count)
   }
 
+  async untilSeen(): Promise<void> {
+    await this.#reading.untilSeen?.()
+  }
+
   stop(): Promise<void> {
     this.#stop.abort()
     return this.#ended

@@ -15,6 +15,8 @@ export interface Reading {
   resume(): void
   /** The first `count` rows that were pushed, and all that came before the reading, are no longer needed. */
   confirm?(count: number): void
+  /** Where the log can run ahead of the table: waits a short while for the table to show the rows that were pushed. */
+  untilSeen?(): Promise<void>
 }
 
 export type ReadLog = (sink: Sink, signal: AbortSignal) => Reading

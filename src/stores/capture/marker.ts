@@ -51,24 +51,39 @@ export class Marker {
 
   /** False if an unsent row has waited too long for the log to bring it. */
   async audit(): Promise<boolean> {
-    const { source, maxBytes } = this.#options
     await this.flush()
-    const unsent = await this.#store.unsent(source, { limit: 100, maxBytes, skip: [] })
-    const waiting = new Set(unsent.map(({ position }) => position))
-    // The log can give a row before other connections see it, and then its mark finds nothing.
-    const unmarked =
-      waiting.size === 0 ? [] : this.#recent.flat().flatMap((batch) => batch.filter((each) => waiting.delete(each)))
-    if (unmarked.length > 0) {
-      await this.#write(unmarked)
-      // There may be more behind them, so the next audit stays due.
-      return true
-    }
+    const waiting = await this.#markMissed()
+    // There may be more behind the missed ones, so the next audit stays due.
+    if (!waiting) return true
     this.#recent.unshift([])
     this.#recent.splice(PATIENCE)
     this.#auditAt = performance.now() + AUDIT_MS
     const [position = Number.NaN] = waiting
     this.#oldest = { position, audits: position === this.#oldest.position ? this.#oldest.audits + 1 : 0 }
     return this.#oldest.audits < PATIENCE
+  }
+
+  /** Leaves no mark for a later audit, because the next relay would send its row again. */
+  async finish(untilSeen: () => Promise<void>): Promise<void> {
+    await this.flush()
+    if (this.#recent.flat().length === 0) return
+    await untilSeen()
+    while (!(await this.#markMissed()));
+  }
+
+  /**
+   * The log can give a row before other connections see it, and then its mark finds nothing. Marks such rows among the
+   * oldest unsent ones. If there are none, gives the positions of those oldest.
+   */
+  async #markMissed(): Promise<Set<number> | undefined> {
+    const { source, maxBytes } = this.#options
+    const unsent = await this.#store.unsent(source, { limit: 100, maxBytes, skip: [] })
+    const waiting = new Set(unsent.map(({ position }) => position))
+    const missed =
+      waiting.size === 0 ? [] : this.#recent.flat().flatMap((batch) => batch.filter((each) => waiting.has(each)))
+    if (missed.length === 0) return waiting
+    await this.#write(missed)
+    return undefined
   }
 
   async #write(positions: readonly number[]): Promise<void> {

@@ -7,12 +7,14 @@ import type { OutboxTable } from '../capture/marker.js'
 import type { ChangeCapture, Feed, FeedOptions } from '../store.js'
 import { serverError, unavailable } from './errors.js'
 import type { Schema } from './schema.js'
-import { addressOf, connect, hangUp, type Server, watched } from './server.js'
+import { addressOf, connect, hangUp, ignore, type Server, watched } from './server.js'
 import { cdcUnavailable, Slot } from './slot.js'
 import { WalStream } from './wal-stream.js'
 import { Writers } from './writers.js'
 
 const CATCH_UP_POLL_MS = 20
+/** How long a stopping relay waits for commits that it has read in the log to come into view. */
+const UNSEEN_WAIT_MS = 1000
 
 /** What to do about a refusal, by the server's words. */
 const FIXES: readonly (readonly [RegExp, string])[] = [
@@ -67,22 +69,27 @@ export class PostgresChanges implements ChangeCapture {
       const { start } = rows[0]
       stopWatching()
       stream = new WalStream(client, source, sink)
-      await Promise.all([stream.run(slot.name, start), this.#awaitHandOver(stream, start, sink, signal)])
+      const caughtUp = this.#awaitWriters(signal, () => stream?.hasReached(start) === true)
+      await Promise.all([stream.run(slot.name, start), caughtUp.then(sink.ready)])
     })
     return {
       ended: ended.catch((error: unknown) => (signal.aborted ? undefined : Promise.reject(error))),
       resume: () => stream?.resume(),
       confirm: (count) => stream?.confirm(count),
+      untilSeen: () => this.#awaitWriters(AbortSignal.timeout(UNSEEN_WAIT_MS)).catch(ignore),
     }
   }
 
-  /** A commit is in the log before it can be seen, for as long as a synchronous standby takes. So wait for those too. */
-  async #awaitHandOver(stream: WalStream, start: string, sink: Sink, signal: AbortSignal): Promise<void> {
+  /**
+   * Waits for the outbox's present writers to end, and for `also` to hold. A commit is in the log before it can be seen,
+   * for as long as a synchronous standby takes.
+   */
+  async #awaitWriters(signal: AbortSignal, also = (): boolean => true): Promise<void> {
     const writersNow = (): Promise<Writers> => Writers.now(this.#server.run, this.#schema)
     const writers = await writersNow()
     for (let waitMs = CATCH_UP_POLL_MS; ; waitMs = Math.min(2 * waitMs, 1000)) {
+      if (also() && writers.haveEndedBy(await writersNow())) return
       await sleep(waitMs, undefined, { signal })
-      if (stream.hasReached(start) && writers.haveEndedBy(await writersNow())) return sink.ready()
     }
   }
 
