@@ -1,4 +1,4 @@
-export { type Broker, type Delivery, type Message, SendError } from './brokers/broker.js'
+export { type Broker, type Delivery, type Message, type Receipt, SendError } from './brokers/broker.js'
 export type {
   Consumer,
   ConsumerOptions,

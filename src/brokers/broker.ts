@@ -24,6 +24,14 @@ export interface Subscription {
   stop(): Promise<void>
 }
 
+/** One relay's record, kept in a broker, of how much of an outbox that broker still has. */
+export interface Receipt {
+  /** The last time given to `keep` that the broker remembers. It has all that was sent before that call. */
+  readonly keptBefore: number | undefined
+  /** @throws {EventsealError} `SENDS_LOST` if the broker lacks anything sent with this receipt, or it was opened again. */
+  keep(before: number): Promise<void>
+}
+
 /** Moves bytes. Validation, deduplication, retries and parking live above it. It connects on first use. */
 export interface Broker {
   /** The most bytes that one message's key, value and headers may add up to. */
@@ -31,12 +39,16 @@ export interface Broker {
   /** Why this broker could never have a topic of this name, if so. */
   checkTopic?(topic: string): string | undefined
   /**
-   * Resolves once all the messages are durable. A missing topic is created if the broker allows that.
+   * Resolves once all the messages are durable, or `receipt` would show their loss.
+   * A missing topic is created if the broker allows that.
    * It settles within a bounded time. After a rejection, what was stored of each topic and key is a prefix of its messages.
    *
    * @throws {SendError} when the fault is known to lie with one topic or with the messages. Any other error is an outage.
+   * @throws {EventsealError} `SENDS_LOST`, as `receipt.keep` does, so that no message overtakes a lost one.
    */
-  send(messages: readonly Message[]): Promise<void>
+  send(messages: readonly Message[], receipt?: Receipt): Promise<void>
+  /** For a server that may lose what it has acknowledged. `id` names an outbox. */
+  openReceipt?(id: string): Promise<Receipt>
   /** Returns at once, and joins the group in the background. */
   subscribe(options: SubscribeOptions): Subscription
   /** Reads a topic as part of no group, until `signal` aborts. */

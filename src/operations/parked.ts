@@ -1,9 +1,9 @@
-import { fromHeldRow, Lanes } from '../runtime/lanes.js'
+import { fromHeldRow, Lanes, outboxPositionOf } from '../runtime/lanes.js'
 import { retryingConflicts } from '../runtime/transaction.js'
 import { distinct } from '../stores/distinct.js'
 import type { Where } from '../stores/rows.js'
 import type { Store } from '../stores/store.js'
-import { held, type LaneRow, lanes } from '../stores/tables.js'
+import { held, type LaneRow, lanes, outbox } from '../stores/tables.js'
 import type { Environment } from '../support/environment.js'
 import { groupBy } from '../support/group-by.js'
 import { invalidOption } from '../support/settings.js'
@@ -117,7 +117,13 @@ export function parkedEvents<Tx>(
         count = await retryingConflicts(store, environment, async (tx) => {
           const found = await store.rows(tx).find(lanes, { where, limit: DISCARD_BATCH, lock: 'wait' })
           for (const [owner, group] of groupBy(found, (lane) => lane.owner)) {
-            await new Lanes(store.rows(tx), owner, environment.now()).advance(group.map((lane) => ({ lane, count: 1 })))
+            const owned = new Lanes(store.rows(tx), owner, environment.now())
+            if (serviceOf(owner) === owner) {
+              // Left in the outbox, a relay's event would be sent along with those that a broker has lost.
+              const positions = (await owned.ends(group, 'first')).map(outboxPositionOf)
+              await store.rows(tx).remove(outbox, { position: { in: positions } })
+            }
+            await owned.advance(group.map((lane) => ({ lane, count: 1 })))
           }
           return found.length
         })

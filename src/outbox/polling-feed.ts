@@ -11,9 +11,10 @@ export function pollingFeed<Tx>(store: Store<Tx>, { source, fence, limit, maxByt
   const positionsOf = new WeakMap<readonly OutboxRow[], number[]>()
   const inHand = new Set<number[]>()
   let ahead: Promise<OutboxRow[]> | undefined
+  let reads = 0
 
   const read = (): Promise<OutboxRow[]> =>
-    store.unsent(source, { limit, maxBytes, skip: ([] as number[]).concat(...inHand) })
+    store.unsent(source, { limit, maxBytes, skip: ([] as number[]).concat(...inHand), afresh: reads++ === 0 })
 
   const isFull = (rows: readonly OutboxRow[]): boolean =>
     rows.length >= limit || rows.reduce((bytes, row) => bytes + row.payload.length, 0) * 2 >= maxBytes

@@ -1,16 +1,23 @@
 import type { Message } from '../brokers/broker.js'
 import { writeEnvelope } from '../contract/envelope.js'
-import { type LaneEvent, Lanes, laneOf, type Setback } from '../runtime/lanes.js'
+import { type HeldEvent, type LaneEvent, Lanes, laneOf, outboxPositionOf, type Setback } from '../runtime/lanes.js'
 import { pinLease } from '../runtime/lease.js'
 import type { Runtime } from '../runtime/runtime.js'
 import type { Fence } from '../stores/store.js'
 import { lanes, type OutboxRow } from '../stores/tables.js'
 import { backoffMs } from '../support/backoff.js'
+import type { Safekeeping } from './safekeeping.js'
 import type { Refusal, Sender } from './sender.js'
 
 /** How often the relay looks for lanes that an operator has replayed. */
 const LOOK_EVERY_MS = 1000
 const RETRY_LIMIT = 500
+
+/** A row, with the name of its key's lane. */
+interface Named {
+  readonly row: OutboxRow
+  readonly lane: string
+}
 
 function toMessage(row: OutboxRow): Message {
   return { topic: row.topic, key: row.key, value: row.payload, headers: writeEnvelope(row, row.headers) }
@@ -26,19 +33,26 @@ export class RelayLanes<Tx> {
   readonly #runtime: Runtime<Tx>
   readonly #sender: Sender
   readonly #fence: Fence
+  readonly #safekeeping: Safekeeping<Tx> | undefined
   /** Only the lease's holder opens lanes, so while it knows of none, sending needs no look-up. */
   #anyOpen = true
   #lookAt = 0
   #dueAt: number | undefined
 
-  constructor(runtime: Runtime<Tx>, sender: Sender, fence: Fence) {
+  constructor(runtime: Runtime<Tx>, sender: Sender, fence: Fence, safekeeping: Safekeeping<Tx> | undefined) {
     this.#runtime = runtime
     this.#sender = sender
     this.#fence = fence
+    this.#safekeeping = safekeeping
   }
 
   get dueInMs(): number | undefined {
     return this.#dueAt === undefined ? undefined : Math.max(0, this.#dueAt - this.#runtime.environment.now())
+  }
+
+  /** The time to mark rows with. */
+  markTime(): number {
+    return this.#safekeeping?.markTime() ?? this.#runtime.environment.now()
   }
 
   /** Makes the next `retry` ask the store. */
@@ -50,13 +64,15 @@ export class RelayLanes<Tx> {
   async send(rows: readonly OutboxRow[]): Promise<void> {
     const { name, metrics, environment } = this.#runtime
     const toHold = new Map<OutboxRow, Refusal | undefined>()
+    let free = rows
     if (this.#anyOpen) {
       const names = rows.map((row) => ({ row, lane: laneOf(row.source, row.topic, row.key, row.id) }))
       const open = await this.#lanes().find(names)
-      for (const { row, lane } of names) if (open.has(lane)) toHold.set(row, undefined)
+      const blocked = names.filter(({ lane }) => open.has(lane))
+      for (const { row } of await this.#sendRepeats(blocked)) toHold.set(row, undefined)
+      if (blocked.length > 0) free = names.filter(({ lane }) => !open.has(lane)).map(({ row }) => row)
     }
-    const free = toHold.size === 0 ? rows : rows.filter((row) => !toHold.has(row))
-    const unsent = await this.#sender.send(free.map(toMessage))
+    const unsent = await this.#sender.send(free.map(toMessage), this.#safekeeping?.receipt)
     for (const [index, refusal] of unsent) toHold.set(free[index] as OutboxRow, refusal)
     metrics.add(name, 'sent', free.length - unsent.size)
     if (free[0]) metrics.delay(name, environment.now() - free[0].time)
@@ -77,8 +93,40 @@ export class RelayLanes<Tx> {
     this.#lookAt = environment.now() + LOOK_EVERY_MS
   }
 
+  /**
+   * A row that is sent again may be in its key's lane already, or belong before it. Sends the latter, and gives the rows
+   * that are neither. A refusal here is an outage, as a lane has no room at its front.
+   */
+  async #sendRepeats(blocked: readonly Named[]): Promise<readonly Named[]> {
+    if (!this.#safekeeping || blocked.length === 0) return blocked
+    const { name, broker, metrics } = this.#runtime
+    const [first, last] = await this.#runtime.transaction(async (tx) => {
+      const open = [...(await this.#lanes(tx).find(blocked, 'wait')).values()]
+      const positions = async (end: 'first' | 'last'): Promise<Map<string, number>> =>
+        new Map((await this.#lanes(tx).ends(open, end)).map((event) => [event.lane, outboxPositionOf(event)]))
+      return [await positions('first'), await positions('last')] as const
+    })
+    const earlier = blocked.filter(({ row, lane }) => row.position < (first.get(lane) ?? Number.NEGATIVE_INFINITY))
+    if (earlier.length > 0)
+      await broker.send(
+        earlier.map(({ row }) => toMessage(row)),
+        this.#safekeeping.receipt,
+      )
+    metrics.add(name, 'sent', earlier.length)
+    return blocked.filter(({ row, lane }) => row.position > (last.get(lane) ?? Number.NEGATIVE_INFINITY))
+  }
+
+  /** The events that are due, but for those that would overtake a row that is still to be sent again. */
+  async #due(): Promise<HeldEvent[]> {
+    const { name, store } = this.#runtime
+    const events = await this.#lanes().due(RETRY_LIMIT)
+    if (!this.#safekeeping || events.length === 0) return events
+    const [oldest] = await store.unsent(name, { limit: 1, maxBytes: 1, skip: [], afresh: true })
+    return events.filter((event) => !oldest || outboxPositionOf(event) < oldest.position)
+  }
+
   async #hold(rows: readonly OutboxRow[], toHold: ReadonlyMap<OutboxRow, Refusal | undefined>): Promise<void> {
-    const { store, environment } = this.#runtime
+    const { store } = this.#runtime
     const moved = rows.filter((row) => toHold.has(row))
     const entries = moved.map((row): [LaneEvent, Setback | undefined] => {
       const event = toLaneEvent(row)
@@ -90,17 +138,18 @@ export class RelayLanes<Tx> {
       const events = entries.map(([event]) => event)
       await this.#lanes(tx).hold(await this.#lanes(tx).find(events, 'wait'), entries)
       const positions = moved.map((row) => row.position)
-      await store.markSent(positions, environment.now(), this.#fence, tx)
+      await store.markSent(positions, this.markTime(), this.#fence, tx)
     })
     this.look()
   }
 
   async #sendDue(): Promise<void> {
     const { name, store, metrics } = this.#runtime
-    const events = await this.#lanes().due(RETRY_LIMIT)
+    const events = await this.#due()
     if (events.length === 0) return
     const unsent = await this.#sender.send(
       events.map(({ delivery }) => ({ ...delivery, value: Buffer.from(delivery.value ?? '').toString() }) as Message),
+      this.#safekeeping?.receipt,
     )
     metrics.add(name, 'sent', events.length - unsent.size)
     await store.transaction(async (tx) => {
@@ -113,6 +162,10 @@ export class RelayLanes<Tx> {
         progress.record(event, this.#setback(event, refusal, attempts))
       })
       await this.#lanes(tx).advance(progress.steps)
+      if (!this.#safekeeping) return
+      // Marked when they were held, they would pass for older than the receipt.
+      const sent = events.filter((_, index) => !unsent.has(index)).map(outboxPositionOf)
+      await store.markSent(sent, this.markTime(), this.#fence, tx)
     })
   }
 

@@ -6,6 +6,7 @@ import { expectingMs } from '../support/backoff.js'
 import { type Loop, soonest } from '../support/environment.js'
 import { pollingFeed } from './polling-feed.js'
 import { RelayLanes } from './relay-lanes.js'
+import { Safekeeping } from './safekeeping.js'
 import { Sender } from './sender.js'
 
 export interface RelayOptions {
@@ -26,6 +27,7 @@ interface Term<Tx> {
   readonly fence: Fence
   readonly feed: Feed
   readonly lanes: RelayLanes<Tx>
+  readonly safekeeping: Safekeeping<Tx> | undefined
   /** The last batch is marked while the next is read and sent. */
   marking?: Promise<void>
   isMarking?: boolean
@@ -110,6 +112,7 @@ export class Relay<Tx> implements Running {
   }
 
   async #relayBatch(term: Term<Tx>): Promise<number | undefined> {
+    term.safekeeping?.check(() => this.wake())
     await term.lanes.retry()
     const rows = await term.feed.next()
     if (rows.length > 0) await term.lanes.send(rows)
@@ -130,20 +133,22 @@ export class Relay<Tx> implements Running {
   }
 
   async #beginTerm(fence: Fence): Promise<Term<Tx>> {
-    const { name, store, environment, logger } = this.#runtime
+    const { name, store, logger } = this.#runtime
+    const safekeeping = await Safekeeping.begin(this.#runtime, fence)
+    const lanes = new RelayLanes(this.#runtime, this.#sender, fence, safekeeping)
     const options: FeedOptions = {
       source: name,
       fence,
       limit: this.#options.batchSize ?? 2000,
       maxBytes: MAX_BATCH_BYTES,
-      now: () => environment.now(),
+      now: () => lanes.markTime(),
       wake: () => this.wake(),
       warn: (message) => logger.warn({ service: name, part: 'relay' }, message),
     }
     const table = (): Feed => pollingFeed(store, options)
     const feed = this.#options.cdc && store.changes ? await store.changes.open(options, table) : table()
     if (!this.#options.cdc) void this.#warnOfUnreadSlot(options)
-    return { fence, feed, lanes: new RelayLanes(this.#runtime, this.#sender, fence) }
+    return { fence, feed, lanes, safekeeping }
   }
 
   /** A slot that nobody reads keeps the database's log until the disk is full. */
@@ -160,6 +165,7 @@ export class Relay<Tx> implements Running {
     this.#term = undefined
     await Promise.allSettled([term.marking])
     await Promise.allSettled([term.feed.close()])
+    await Promise.allSettled([term.safekeeping?.end()])
     this.#runtime.monitor.report('delayed events')
   }
 }

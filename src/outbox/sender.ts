@@ -1,11 +1,19 @@
-import { type Broker, type Message, SendError } from '../brokers/broker.js'
-import { messageOf } from '../contract/errors.js'
+import { type Broker, type Message, type Receipt, SendError } from '../brokers/broker.js'
+import { hasCode, messageOf } from '../contract/errors.js'
 
 /** Why a message was not sent, although the broker is up. */
 export interface Refusal {
   readonly code: string
   readonly error: string
   readonly permanent: boolean
+}
+
+/** A batch whose first send failed, with the keys that a refused message holds up. */
+interface Batch {
+  readonly messages: readonly Message[]
+  readonly receipt: Receipt | undefined
+  readonly unsent: Map<number, Refusal | undefined>
+  readonly blocked: Set<string>
 }
 
 const FAILURES_BEFORE_SUSPICION = 2
@@ -23,25 +31,20 @@ export class Sender {
    * Gives the messages that were not sent, by index: a refused one with its refusal, and those behind it in its key
    * with none. Rejects on an outage.
    */
-  async send(messages: readonly Message[]): Promise<Map<number, Refusal | undefined>> {
+  async send(messages: readonly Message[], receipt?: Receipt): Promise<Map<number, Refusal | undefined>> {
     const unsent = new Map<number, Refusal | undefined>()
     if (messages.length === 0) return unsent
     try {
-      await this.#broker.send(messages)
+      await this.#broker.send(messages, receipt)
     } catch (error) {
-      await this.#narrow(messages, [...messages.keys()], error, unsent, new Set())
+      await this.#narrow({ messages, receipt, unsent, blocked: new Set() }, [...messages.keys()], error)
     }
     this.#failures = 0
     return unsent
   }
 
-  async #narrow(
-    messages: readonly Message[],
-    failed: readonly number[],
-    error: unknown,
-    unsent: Map<number, Refusal | undefined>,
-    blocked: Set<string>,
-  ): Promise<void> {
+  async #narrow(batch: Batch, failed: readonly number[], error: unknown): Promise<void> {
+    const { messages, receipt, unsent, blocked } = batch
     const refusal = await this.#refusalIn(error)
     const at = (index: number): Message => messages[index] as Message
     const keyOf = (index: number): string => JSON.stringify([at(index).topic, at(index).key ?? index])
@@ -57,14 +60,14 @@ export class Sender {
       for (const index of part) if (!unsent.has(index) && blocked.has(keyOf(index))) unsent.set(index, undefined)
       const rest = part.filter((index) => !unsent.has(index))
       if (rest.length === 0) continue
-      await this.#broker.send(rest.map(at)).catch((cause) => this.#narrow(messages, rest, cause, unsent, blocked))
+      await this.#broker.send(rest.map(at), receipt).catch((cause) => this.#narrow(batch, rest, cause))
     }
   }
 
   /** An unexplained failure is an outage, unless it keeps happening while the broker answers other requests. */
   async #refusalIn(error: unknown): Promise<Refusal> {
     if (error instanceof SendError) return { code: error.code, error: error.message, permanent: error.permanent }
-    if (++this.#failures <= FAILURES_BEFORE_SUSPICION) throw error
+    if (hasCode(error, 'SENDS_LOST') || ++this.#failures <= FAILURES_BEFORE_SUSPICION) throw error
     await this.#broker.topics().catch(() => Promise.reject(error))
     return { code: 'SEND_DELAYED', error: messageOf(error), permanent: false }
   }

@@ -46,6 +46,11 @@ export function laneOf(source: string, topic: string, key: string | null, id: st
   return key === null ? indexable(source, id) : indexable(source, topic, key)
 }
 
+/** Where an event in a relay's lane stood in the outbox. */
+export function outboxPositionOf({ delivery }: LaneEvent): number {
+  return Number(delivery.offset)
+}
+
 export function storable(text: string): string {
   return text.slice(0, MAX_ERROR_LENGTH).replace(/[\0\p{Cs}]/gu, '\ufffd')
 }
@@ -118,6 +123,17 @@ export class Lanes {
     const partly = room > 0 ? found[whole.length] : undefined
     const events = whole.length > 0 ? await read({ in: whole }, limit - room) : []
     return events.concat(partly ? await read(partly.lane, room) : []).map(fromHeldRow)
+  }
+
+  /** The first event of each of these locked lanes, or the last. */
+  async ends(locked: Iterable<LaneRow>, end: 'first' | 'last'): Promise<HeldEvent[]> {
+    const found: HeldRow[][] = []
+    const positionOf = (lane: LaneRow): number => (end === 'first' ? lane.position : lane.next_position - 1)
+    for (const [position, group] of groupBy([...locked], positionOf)) {
+      const where = { owner: this.#owner, lane: { in: group.map(({ lane }) => lane) }, position }
+      found.push(await this.#rows.find(held, { where }))
+    }
+    return found.flat().map(fromHeldRow)
   }
 
   /** The lane that is due first, if any is not parked. */

@@ -1,7 +1,7 @@
 import { EventsealError } from '../contract/errors.js'
 import type { AnyTable, Table } from './rows.js'
 import { sagaTables } from './saga-tables.js'
-import { counters, handlers, held, inbox, lanes, leases, marks, outbox } from './tables.js'
+import { counters, handlers, held, inbox, lanes, leases, marks, outbox, receipts } from './tables.js'
 
 export interface Migration {
   readonly version: number
@@ -28,6 +28,7 @@ export const migrations: readonly Migration[] = [
     oldestReader: 1,
     tables: [outbox, counters, leases, inbox, marks, lanes, held, handlers, ...sagaTables],
   },
+  { version: 2, oldestReader: 1, tables: [receipts] },
 ]
 
 /** The migrations still to run. Refuses tables that a newer eventseal has changed beyond what this one can read. */

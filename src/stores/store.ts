@@ -36,7 +36,7 @@ export interface Store<Tx> {
    */
   append(tx: Tx, events: readonly NewEvent[]): Promise<void>
   /** The first committed, unsent rows of a source by position, other than `skip`. Stops early once it has `maxBytes` of payload. */
-  unsent(source: string, options: { limit: number; maxBytes: number; skip: readonly number[] }): Promise<OutboxRow[]>
+  unsent(source: string, options: UnsentOptions): Promise<OutboxRow[]>
   /** Marks rows as sent if `fence.token` still holds the lease `fence.name`, and says whether it does. */
   markSent(positions: readonly number[], at: number, fence: Fence, tx?: Tx): Promise<boolean>
 
@@ -49,6 +49,14 @@ export interface Store<Tx> {
   listen?(source: string, wake: () => void): () => Promise<void>
   /** Closes what the store itself opened. A later call opens it again. */
   close(): Promise<void>
+}
+
+export interface UnsentOptions {
+  readonly limit: number
+  readonly maxBytes: number
+  readonly skip: readonly number[]
+  /** Rows may have been made unsent again since the last call, so nothing that it showed may be relied on. */
+  readonly afresh?: boolean
 }
 
 /** Hands a relay its unsent rows. After any failure the relay closes it and opens another. */
@@ -71,6 +79,7 @@ export interface FeedOptions {
   /** The most rows, and about the most bytes of payload, that `next` gives. */
   readonly limit: number
   readonly maxBytes: number
+  /** The time to mark rows with. */
   now(): number
   /** Tells the relay that `next` has rows. */
   wake(): void

@@ -59,6 +59,13 @@ export const leases: Table<LeaseRow> = {
   primaryKey: ['name'],
 }
 
+/** An outbox whose broker keeps a receipt for it. `id` names that receipt, which holds no time after `kept_before`. */
+export const receipts: Table<{ source: string; id: string; kept_before: number }> = {
+  name: 'eventseal_receipts',
+  columns: { source: 'text', id: 'text', kept_before: 'integer' },
+  primaryKey: ['source'],
+}
+
 /** An event that a consumer has applied, dropped as stale, or taken into its held events. */
 export interface InboxRow {
   consumer: string

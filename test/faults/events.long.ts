@@ -6,8 +6,8 @@ import { freeze, killAll, killOne, survive } from './system.js'
 /** Past the relay's lease, the broker's session and the store's limit on an idle transaction. */
 const FROZEN_MS = 10_000
 
-async function behindProxy(kind) {
-  const server = await startServer(kind)
+async function behindProxy(kind, settings?) {
+  const server = await startServer(kind, settings)
   onTestFinished(() => server.remove())
   const proxy = await startProxy(server.address)
   onTestFinished(() => proxy.close())
@@ -29,19 +29,23 @@ async function databaseOn(kind, address, name) {
   return kind === 'postgres' ? (await freshPostgres(address)).url : address.replace('/?', `/${name}?`)
 }
 
+// A crash takes from Redis what it acknowledged in the last seconds, or everything.
+const SNAPSHOTS_ONLY = { appendonly: 'no', save: '5 1' }
+const MEMORY_ONLY = { appendonly: 'no' }
+
 const runs = [
   { store: 'postgres', broker: 'kafka', relay: 'polling', events: 100_000 },
   { store: 'postgres', broker: 'kafka', relay: 'CDC', events: 100_000 },
-  { store: 'mongodb', broker: 'redis', relay: 'polling', events: 10_000 },
-  { store: 'mongodb', broker: 'redis', relay: 'CDC', events: 10_000 },
+  { store: 'mongodb', broker: 'redis', relay: 'polling', events: 10_000, settings: SNAPSHOTS_ONLY },
+  { store: 'mongodb', broker: 'redis', relay: 'CDC', events: 10_000, settings: MEMORY_ONLY },
 ]
 
-for (const { store, broker, relay, events } of runs) {
+for (const { store, broker, relay, events, settings } of runs) {
   test.skipIf(!(await startable(store, broker)))(
     `on ${store} and ${broker} with the ${relay} relay, ${events} events survive kills, freezes, restarts and cuts`,
     { timeout: 900_000 },
     async () => {
-      const [database, log] = await Promise.all([behindProxy(store), behindProxy(broker)])
+      const [database, log] = await Promise.all([behindProxy(store), behindProxy(broker, settings)])
       await survive({
         stores: [
           await databaseOn(store, database.address, 'source'),

@@ -7,6 +7,7 @@ import { type Connection, connector } from './connection.js'
 import { Fetcher, toPosition } from './fetcher.js'
 import { Keys } from './keys.js'
 import { Producer } from './producer.js'
+import { RedisReceipt } from './receipt.js'
 import type { Settings } from './settings.js'
 import { RedisSubscription } from './subscription.js'
 
@@ -60,7 +61,7 @@ async function* tail(
 }
 
 /**
- * Redis Streams, on Redis 7 or later. A send is as durable as the server is set to be: see `appendfsync`.
+ * Redis Streams, on Redis 7 or later. What Redis loses in a crash or failover, the relay sends again from the outbox.
  *
  * @throws {EventsealError} at once, `OPTION_INVALID` for a malformed URL or option, and `DRIVER_MISSING` without ioredis.
  */
@@ -76,13 +77,14 @@ export function redisBroker(url: string, options: RedisBrokerOptions = {}): Brok
 
   return {
     maxMessageBytes,
-    send: (messages) => producer.send(messages),
+    send: (messages, receipt?: RedisReceipt) => producer.send(messages, receipt),
+    openReceipt: (id) => RedisReceipt.open(() => connection, keys.receipt(id)),
     subscribe: (subscription) => new RedisSubscription(settings, subscription),
     tail: (topic, from, signal) => tail(settings, topic, from, signal),
     async checkDurability() {
       const info = await connection.use('its persistence settings', (client) => client.info('persistence'))
       if (!info.includes('aof_enabled:0')) return undefined
-      return 'Redis has no append-only file, so a crash would lose events. Set appendonly yes and appendfsync always'
+      return 'Redis has no append-only file. After a crash, only events still in the outbox can be sent again. Set appendonly yes'
     },
     topics: () => connection.use('the list of topics', (client) => client.hkeys(keys.topics)),
     async lag(group, topics) {

@@ -18,6 +18,11 @@ export class Keys {
     return Array.from({ length: shards }, (_, shard) => this.stream(topic, shard))
   }
 
+  /** A hash of how much of one outbox is here. */
+  receipt(id: string): string {
+    return `${this.#prefix}receipt:${id}`
+  }
+
   /** A sorted set of the group's live members, scored by when each expires. */
   members(topic: string, group: string): string {
     return `${this.#prefix}members:${topic}:${encodeURIComponent(group)}`

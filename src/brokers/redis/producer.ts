@@ -4,6 +4,7 @@ import { type Message, SendError } from '../broker.js'
 import { refuseOversized } from '../limits.js'
 import { partitionOf } from '../partitioner.js'
 import type { Argument, Connection } from './connection.js'
+import type { RedisReceipt } from './receipt.js'
 import type { Settings } from './settings.js'
 
 /** Redis does nothing else while a script runs, so one call takes no more than this. */
@@ -32,21 +33,21 @@ export class Producer {
     this.#settings = settings
   }
 
-  async send(messages: readonly Message[]): Promise<void> {
+  async send(messages: readonly Message[], receipt?: RedisReceipt): Promise<void> {
     refuseOversized(messages, this.#settings.maxMessageBytes)
     const outcomes = await Promise.allSettled(
       Array.from(
         groupBy(messages, ({ topic }) => topic),
         async ([topic, own]) => {
           // One at a time, or a call could succeed after an earlier one was refused.
-          for (const call of callsOf(own)) await this.#append(topic, call)
+          for (const call of callsOf(own)) await this.#append(topic, call, receipt)
         },
       ),
     )
     for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason
   }
 
-  async #append(topic: string, messages: readonly Message[]): Promise<void> {
+  async #append(topic: string, messages: readonly Message[], receipt?: RedisReceipt): Promise<void> {
     const { keys } = this.#settings
     const shards = this.#recordedShards.get(topic) ?? this.#settings.shards
     const keyless = this.#turn++ % shards
@@ -56,15 +57,19 @@ export class Producer {
       shard.push(key === null ? '' : `=${key}`, JSON.stringify(headers), value)
     }
     for (const shard of fields) shard[0] = (shard.length - 1) / 3
-    const args = ([topic] as Argument[]).concat(...fields)
-    const recorded = await this.#connection
-      .run<number>(`the topic "${topic}"`, 'append', [keys.topics, ...keys.streams(topic, shards)], args)
-      .catch((cause) => {
-        if (!hasCode(cause, 'BROKER_REFUSED') || !/NOPERM.*\bkey|WRONGTYPE/.test(cause.message)) throw cause
-        throw new SendError(cause.message, { permanent: cause.message.includes('NOPERM'), topic, cause })
-      })
+    const run = (key?: string, claim: Argument[] = []): Promise<number> =>
+      this.#connection.run(
+        `the topic "${topic}"`,
+        'append',
+        [keys.topics, ...keys.streams(topic, shards)].concat(key ?? []),
+        ([topic, shards] as Argument[]).concat(...fields, claim),
+      )
+    const recorded = await (receipt?.vouch(run) ?? run()).catch((cause) => {
+      if (!hasCode(cause, 'BROKER_REFUSED') || !/NOPERM.*\bkey|WRONGTYPE/.test(cause.message)) throw cause
+      throw new SendError(cause.message, { permanent: cause.message.includes('NOPERM'), topic, cause })
+    })
     if (recorded === shards) return
     this.#recordedShards.set(topic, recorded)
-    return this.#append(topic, messages)
+    return this.#append(topic, messages, receipt)
   }
 }

@@ -28,17 +28,43 @@ end`
 /** Consumers must go on when Redis is full: reading and trimming is what makes room. */
 const consuming = (body: string): string => `#!lua flags=allow-oom${HELPERS}${body}`
 
+/** Whether a receipt is still its holder's, and has all the writes that the holder knows of. */
+const IS_INTACT = `
+local function isIntact(receipt, holder, writes)
+  local stored = redis.call('HMGET', receipt, 'holder', 'writes')
+  return stored[1] == holder and tonumber(stored[2]) >= tonumber(writes)
+end`
+
 export const SCRIPTS = {
+  /** Hands a receipt to a new holder, and gives its time. KEYS: receipt. ARGV: holder. */
+  openReceipt: `#!lua flags=allow-oom
+redis.call('HSET', KEYS[1], 'holder', ARGV[1], 'writes', 0)
+return redis.call('HGET', KEYS[1], 'before')`,
+
+  /** Gives -1 unless the receipt is intact. KEYS: receipt. ARGV: holder, writes, and perhaps a time to record. */
+  keepReceipt: `#!lua flags=allow-oom${IS_INTACT}
+if not isIntact(KEYS[1], ARGV[1], ARGV[2]) then return -1 end
+if not ARGV[3] then return 0 end
+redis.call('HSET', KEYS[1], 'before', ARGV[3])
+return redis.call('HINCRBY', KEYS[1], 'writes', 1)`,
+
   /**
-   * Appends to a topic, unless its recorded number of shards differs, and gives that number.
-   * KEYS: topics, each stream. ARGV: topic, then for each stream a count and that many (marked key, headers, value).
+   * Appends to a topic, unless its recorded number of shards differs, and gives that number, or -1 if the receipt is not
+   * intact. KEYS: topics, each stream, perhaps a receipt. ARGV: topic, shards, then for each stream a count and that many
+   * (marked key, headers, value), and with a receipt its holder and writes.
    */
-  append: `#!lua
-redis.call('HSETNX', KEYS[1], ARGV[1], #KEYS - 1)
+  append: `#!lua${IS_INTACT}
+local given = tonumber(ARGV[2])
+local receipt = KEYS[given + 2]
+if receipt then
+  if not isIntact(receipt, ARGV[#ARGV - 1], ARGV[#ARGV]) then return -1 end
+  redis.call('HINCRBY', receipt, 'writes', 1)
+end
+redis.call('HSETNX', KEYS[1], ARGV[1], given)
 local shards = tonumber(redis.call('HGET', KEYS[1], ARGV[1]))
-if shards ~= #KEYS - 1 then return shards end
-local call, args, at = redis.call, ARGV, 2
-for index = 2, #KEYS do
+if shards ~= given then return shards end
+local call, args, at = redis.call, ARGV, 3
+for index = 2, shards + 1 do
   local stream, count = KEYS[index], tonumber(args[at])
   for i = at + 1, at + 3 * count, 3 do
     if args[i] == '' then

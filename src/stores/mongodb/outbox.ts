@@ -1,6 +1,6 @@
 import type { ClientSession, Document } from 'mongodb'
 import { keyOf } from '../key-of.js'
-import type { NewEvent, Store } from '../store.js'
+import type { NewEvent, UnsentOptions } from '../store.js'
 import { counters, type OutboxRow, outbox } from '../tables.js'
 import { type Database, requireTransaction } from './database.js'
 import { POSITIONS_A_SECOND } from './documents.js'
@@ -42,7 +42,7 @@ export function append(database: Database, session: ClientSession, events: reado
 export function unsent(
   database: Database,
   source: string,
-  { limit, maxBytes, skip }: Parameters<Store<unknown>['unsent']>[1],
+  { limit, maxBytes, skip }: UnsentOptions,
 ): Promise<OutboxRow[]> {
   return database.run(undefined, async () => {
     const rows: OutboxRow[] = []

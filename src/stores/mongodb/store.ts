@@ -4,7 +4,7 @@ import { invalidOption } from '../../support/settings.js'
 import { aborted, misused } from '../faults.js'
 import { migrations } from '../migrations.js'
 import type { Rows } from '../rows.js'
-import type { ChangeCapture, Fence, NewEvent, Store } from '../store.js'
+import type { ChangeCapture, Fence, NewEvent, Store, UnsentOptions } from '../store.js'
 import { leases, type OutboxRow, outbox } from '../tables.js'
 import { mongoChanges } from './changes.js'
 import { Database, requireTransaction } from './database.js'
@@ -105,7 +105,7 @@ class MongoStore implements Store<ClientSession> {
     else if (events.length > 0) await append(this.#database, tx, events)
   }
 
-  unsent(source: string, options: { limit: number; maxBytes: number; skip: readonly number[] }): Promise<OutboxRow[]> {
+  unsent(source: string, options: UnsentOptions): Promise<OutboxRow[]> {
     return unsent(this.#database, source, options)
   }
 

@@ -1,5 +1,5 @@
 import { keyOf } from '../key-of.js'
-import type { Fence, NewEvent } from '../store.js'
+import type { Fence, NewEvent, UnsentOptions } from '../store.js'
 import { counters, leases, type OutboxRow } from '../tables.js'
 import type { Start } from './floor.js'
 import type { Schema } from './schema.js'
@@ -48,12 +48,6 @@ function appendManySql(schema: Schema, events: readonly NewEvent[]): Sql {
       SELECT ${GIVEN.join(', ')}, sequence - later FROM given FULL JOIN taken USING (source, topic, key) ORDER BY n`,
     values: GIVEN.map((name) => arrayOf(events.map((event) => event[name]))),
   }
-}
-
-export interface UnsentOptions {
-  readonly limit: number
-  readonly maxBytes: number
-  readonly skip: readonly number[]
 }
 
 /** The source is given as a range: with `=`, the primary key could supply the order too, by way of every sent row. */

@@ -2,13 +2,13 @@ import type { Pool, PoolClient } from 'pg'
 import { checkKnown, invalidOption } from '../../support/settings.js'
 import { migrations } from '../migrations.js'
 import type { Rows } from '../rows.js'
-import type { ChangeCapture, Fence, NewEvent, Store } from '../store.js'
+import type { ChangeCapture, Fence, NewEvent, Store, UnsentOptions } from '../store.js'
 import type { OutboxRow } from '../tables.js'
 import { PostgresChanges } from './changes.js'
 import { Floor } from './floor.js'
 import { OrmTransaction } from './orm-transaction.js'
 import { type Orm, sessionOf, type TransactionOf } from './orms.js'
-import { appendSql, markSentSql, requireTransactionSql, type UnsentOptions, unsentRow, unsentSql } from './outbox.js'
+import { appendSql, markSentSql, requireTransactionSql, unsentRow, unsentSql } from './outbox.js'
 import { BY_INDEX, PostgresRows } from './rows.js'
 import { Schema } from './schema.js'
 import { Server } from './server.js'
@@ -102,6 +102,7 @@ class PostgresStore implements Store<object> {
   }
 
   async unsent(source: string, options: UnsentOptions): Promise<OutboxRow[]> {
+    if (options.afresh) this.#floors.delete(source)
     const floor = this.#floors.get(source) ?? new Floor(() => Writers.now(this.#server.run, this.#schema))
     this.#floors.set(source, floor)
     return floor.read(options.skip, async (start) => {

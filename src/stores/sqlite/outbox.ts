@@ -1,4 +1,4 @@
-import type { Fence, NewEvent, Store } from '../store.js'
+import type { Fence, NewEvent, UnsentOptions } from '../store.js'
 import type { OutboxRow } from '../tables.js'
 import type { Connection } from './connection.js'
 
@@ -21,11 +21,7 @@ export function append(connection: Connection, events: readonly NewEvent[]): voi
   }
 }
 
-export function unsent(
-  connection: Connection,
-  source: string,
-  { limit, maxBytes, skip }: Parameters<Store<unknown>['unsent']>[1],
-): OutboxRow[] {
+export function unsent(connection: Connection, source: string, { limit, maxBytes, skip }: UnsentOptions): OutboxRow[] {
   // A bare parameter as the limit would have SQLite plan the statement again for each call.
   const select = connection
     .prepare<Raw>(
