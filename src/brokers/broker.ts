@@ -39,7 +39,7 @@ export interface Broker {
   /** Why this broker could never have a topic of this name, if so. */
   checkTopic?(topic: string): string | undefined
   /**
-   * Resolves once all the messages are durable, or `receipt` would show their loss.
+   * Resolves once all the messages are durable, or `receipt` would show their loss: a wrapper must pass it on.
    * A missing topic is created if the broker allows that.
    * It settles within a bounded time. After a rejection, what was stored of each topic and key is a prefix of its messages.
    *

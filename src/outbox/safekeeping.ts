@@ -49,10 +49,14 @@ export class Safekeeping<Tx> {
     const [known] = await rows.find(receipts, { where: { source } })
     const id = known?.id ?? randomUUID()
     const receipt = await broker.openReceipt(id)
-    const count = known ? await unmark(rows, source, receipt.keptBefore ?? 0) : 0
-    if (count > 0) {
-      const message = `Sending ${counted(count, 'event')} again, which the broker may not have kept`
-      logger.warn({ service: source, part: 'relay' }, message)
+    const { keptBefore = 0 } = receipt
+    const count = known ? await unmark(rows, source, keptBefore) : 0
+    if (count > 0 || (known && keptBefore < known.kept_before)) {
+      const what = keptBefore > 0 ? `what was sent since ${new Date(keptBefore).toISOString()}` : 'everything'
+      logger.warn(
+        { service: source, part: 'relay' },
+        `The broker may have lost ${what}. Sending ${counted(count, 'event')} again, but none that clean-up has removed`,
+      )
     }
     const safekeeping = new Safekeeping(runtime, fence, receipt, known?.kept_before ?? 0)
     const kept_before = safekeeping.markTime() + 1

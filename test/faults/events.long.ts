@@ -54,6 +54,7 @@ for (const { store, broker, relay, events, settings } of runs) {
         broker: log.address,
         route: (address) => log.route(database.route(address)),
         relay: { cdc: relay === 'CDC' },
+        brokerForgets: settings !== undefined,
         size: 3,
         events,
         faults: [

@@ -81,8 +81,9 @@ export async function survive({ stores, broker, route = (address) => address, si
   expect(await sink.rows.find(wrongs, { where: {} })).toEqual([])
   expect(await source.total()).toBeGreaterThanOrEqual(events)
   expect(await sink.rows.count(lanes, { due_at: null })).toBe(0)
-  // The run proves nothing about repeats unless there were some.
-  expect(await reader.lag('nobody', ['steps'])).toBeGreaterThan(await source.total())
+  // The run proves nothing about repeats unless there were some. A broker that forgets gets its share, but loses the proof.
+  const repeats = (await reader.lag('nobody', ['steps'])) - (await source.total())
+  expect(repeats).toBeGreaterThanOrEqual(settings.brokerForgets ? 0 : 1)
   expect(await Promise.all(workers.map((worker) => worker.stop('SIGTERM')))).toEqual(workers.map(() => 0))
 }
 

@@ -8,7 +8,15 @@ import { localBroker } from '../../src/sqlite.js'
 import { Stepped } from '../support/steps.js'
 import { counts, KEYS, target, wrongs } from './tables.js'
 
-const { role, store: storeAddress, broker: brokerAddress, relay, leaseMs, dieAfter } = JSON.parse(process.argv[2])
+const {
+  role,
+  store: storeAddress,
+  broker: brokerAddress,
+  relay,
+  leaseMs,
+  dieAfter,
+  brokerForgets,
+} = JSON.parse(process.argv[2])
 const context = { resolve: (path) => path }
 const { store, end } = await openStore(storeAddress, context, true)
 const broker = leaseMs ? localBroker(brokerAddress, { leaseMs }) : await openBroker(brokerAddress, context, true)
@@ -24,12 +32,12 @@ const service = createService({
   store,
   broker: {
     ...broker,
-    send: (messages) => broker.send(messages).then(beforeAcknowledging),
+    send: (...batch) => broker.send(...batch).then(beforeAcknowledging),
     subscribe: (options) =>
       broker.subscribe({ ...options, onBatch: (...batch) => options.onBatch(...batch).then(beforeAcknowledging) }),
   },
   relay: role === 'producer' && { ...relay, leaseMs },
-  cleanUp: { sentMs: 1000, inboxMs: 1000, everyMs: 1000 },
+  cleanUp: { sentMs: brokerForgets ? undefined : 1000, inboxMs: 1000, everyMs: 1000 },
   logger: { info() {}, warn() {}, error: (fields, message) => console.error(new Date(), fields.part, message) },
 })
 

@@ -22,8 +22,8 @@ async function forgetfulWorld(kind) {
     /** The steps that the broker refuses, each with whether for good. */
     refusals,
     sent: () => stepsOn(connect()),
-    warnings: () => world.logs.map(({ message }) => message).filter((message) => message.startsWith('Sending')),
-    async relay({ wrap = {}, ...options } = {}) {
+    warnings: () => world.logs.map(({ message }) => message).filter((message) => message.startsWith('The broker')),
+    async relay({ wrap = (_) => ({}), ...options } = {}) {
       const broker = connect()
       const send = async (messages, receipt) => {
         const steps = messages.map(({ key, value }) => key + JSON.parse(value).n)
@@ -31,7 +31,7 @@ async function forgetfulWorld(kind) {
         if (refused) throw new SendError(`no ${refused}`, { permanent: refusals.get(refused) })
         await broker.send(messages, receipt)
       }
-      const service = world.service({ broker: { ...broker, send, ...wrap }, ...options })
+      const service = world.service({ broker: { ...broker, send, ...wrap(broker) }, ...options })
       await service.start()
       return service
     },
@@ -79,7 +79,7 @@ describe.skipIf(!(await startable('redis')))('when Redis loses what it has ackno
           ['b1', 'b2'],
           ['a1', 'b1'],
         ])
-        expect(warnings()).toContainEqual(expect.stringMatching(/^Sending \d events again/))
+        expect(warnings()).toContainEqual(expect.stringMatching(/sent since 2\d+-.*Sending \d events again/))
       },
     )
 
@@ -163,14 +163,33 @@ describe.skipIf(!(await startable('redis')))('when Redis loses what it has ackno
     await expect.poll(sent).toEqual(['a1', 'a2'])
   })
 
-  test('a relay that wakes up without its lease cannot vouch for what its successor sent', async () => {
+  /** Each makes a relay call `freeze` once it has an event. */
+  const freezes = {
+    'in a send': (_, freeze) => ({ send: freeze }),
+    'on its way to the receipt': (broker, freeze) => ({
+      async openReceipt(id) {
+        const receipt = await broker.openReceipt(id)
+        const keep = receipt.keep.bind(receipt)
+        let first
+        receipt.keep = async (before) => {
+          first ??= before
+          if (before > first) await freeze()
+          await keep(before)
+        }
+        return receipt
+      },
+    }),
+  }
+  test.each(Object.keys(freezes))('a relay that froze %s cannot vouch for what its successor sent', async (where) => {
     const { relay, publish, publisher, snapshot, crash, sent, store } = await forgetfulWorld('sqlite')
     const [reached, woken] = [gate(), gate()]
     const frozen = await relay({
       environment: clockAhead(3_600_000),
       relay: { leaseMs: 3_600_000 },
-      wrap: { send: () => Promise.resolve(reached.open()).then(() => woken.opened) },
+      wrap: (broker) => freezes[where](broker, () => Promise.resolve(reached.open()).then(() => woken.opened)),
     })
+    // Its mark must be well past the time that the receipt began with.
+    await sleep(50)
     await publishSteps(publisher, 'a1')
     await reached.opened
     await snapshot()
@@ -182,7 +201,27 @@ describe.skipIf(!(await startable('redis')))('when Redis loses what it has ackno
     woken.open()
     await frozen.stop()
     await relay()
-    await expect.poll(sent).toEqual(['a1', 'a2'])
+    await expect.poll(async () => firsts(await sent(), 'a')).toEqual(['a1', 'a2'])
+  })
+
+  test('no event is blamed for a receipt that keeps going missing', async () => {
+    const { relay, publish, sent } = await forgetfulWorld('sqlite')
+    let losses = 3
+    let id
+    const wrap = (broker) => ({
+      async send(messages, receipt) {
+        if (losses-- > 0) await broker.openReceipt(id)
+        await broker.send(messages, receipt)
+      },
+      openReceipt(given) {
+        id = given
+        return broker.openReceipt(id)
+      },
+    })
+    await relay({ wrap })
+    await publish('a1')
+    // An event that was blamed would be marked, and wait in a lane.
+    expect(await sent()).toEqual(['a1'])
   })
 
   test('rows that were marked over many hours are all sent again, in order', async () => {
@@ -197,6 +236,17 @@ describe.skipIf(!(await startable('redis')))('when Redis loses what it has ackno
     await crash()
     await relay()
     await expect.poll(sent).toEqual(steps)
+  })
+
+  test('a loss that clean-up has made final is reported', async () => {
+    const { relay, publish, crash, store, warnings } = await forgetfulWorld('sqlite')
+    const first = await relay()
+    await publish('a1')
+    await first.stop()
+    await store.rows().remove(outbox, { source: 'shop' })
+    await crash()
+    await relay()
+    await expect.poll(warnings).toEqual([expect.stringMatching(/everything.*0 events.*clean-up has removed/)])
   })
 
   test('nothing is repeated after a clean stop, after a move from another broker, or by a namesake', async () => {
