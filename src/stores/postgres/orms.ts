@@ -47,6 +47,12 @@ export function ormTransaction<Result>(orm: Orm, work: (tx: object) => Promise<R
   return handle.executeQuery ? handle.transaction().execute(work) : handle.transaction(work)
 }
 
+/** Prisma and Kysely keep their connection to themselves, so each statement takes a round trip. */
+export function runsOneByOne(tx: unknown): boolean {
+  const { $queryRawUnsafe, executeQuery } = (tx ?? {}) as Handle
+  return Boolean($queryRawUnsafe ?? executeQuery)
+}
+
 /**
  * Runs the store's statements on the connection of a pg client or of an ORM's transaction.
  *

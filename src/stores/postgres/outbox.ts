@@ -1,9 +1,10 @@
+import { noTransaction } from '../faults.js'
 import { keyOf } from '../key-of.js'
 import type { Fence, NewEvent, UnsentOptions } from '../store.js'
 import { counters, leases, type OutboxRow } from '../tables.js'
 import type { Start } from './floor.js'
 import type { Schema } from './schema.js'
-import type { Sql } from './session.js'
+import type { Session, Sql } from './session.js'
 
 /** Up to this many events are cheaper to append one by one than to plan a statement for. */
 const FEW = 4
@@ -32,12 +33,22 @@ function isInLockOrder(events: readonly NewEvent[]): boolean {
   return locks.every((lock, index) => lock >= (locks[index - 1] ?? lock))
 }
 
-function appendManySql(schema: Schema, events: readonly NewEvent[]): Sql {
+/**
+ * Appends in the user's transaction, where statements cannot share a round trip. It could end between a check and the
+ * write, so the write checks for itself: only inside a transaction can an earlier statement have drawn its id.
+ */
+export async function appendChecked(run: Session, schema: Schema, events: readonly NewEvent[]): Promise<void> {
+  const append = appendManySql(schema, events, 'WHERE txid_current_if_assigned() IS NOT NULL')
+  if ((await run(append)).rowCount) return
+  if (!(await run({ text: 'SELECT txid_current()::text' }, append)).rowCount) throw noTransaction()
+}
+
+function appendManySql(schema: Schema, events: readonly NewEvent[], condition = ''): Sql {
   return {
     text: `WITH given AS (
         SELECT *, count(*) OVER (PARTITION BY source, topic, key ORDER BY n DESC) - 1 AS later
         FROM unnest($1::text[], $2::text[] COLLATE "C", $3::text[] COLLATE "C", $4::text[] COLLATE "C", $5::text[],
-          $6::bigint[], $7::text[], $8::text[]) WITH ORDINALITY AS given (${GIVEN.join(', ')}, n)
+          $6::bigint[], $7::text[], $8::text[]) WITH ORDINALITY AS given (${GIVEN.join(', ')}, n) ${condition}
       ), taken AS (
         INSERT INTO ${schema.counters} AS counter (source, topic, key, sequence)
         SELECT source, topic, key, count(*) FROM given WHERE key IS NOT NULL GROUP BY 1, 2, 3 ORDER BY 1, 2, 3

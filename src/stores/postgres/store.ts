@@ -7,8 +7,8 @@ import type { OutboxRow } from '../tables.js'
 import { PostgresChanges } from './changes.js'
 import { Floor } from './floor.js'
 import { OrmTransaction } from './orm-transaction.js'
-import { type Orm, sessionOf, type TransactionOf } from './orms.js'
-import { appendSql, markSentSql, requireTransactionSql, unsentRow, unsentSql } from './outbox.js'
+import { type Orm, runsOneByOne, sessionOf, type TransactionOf } from './orms.js'
+import { appendChecked, appendSql, markSentSql, requireTransactionSql, unsentRow, unsentSql } from './outbox.js'
 import { BY_INDEX, PostgresRows } from './rows.js'
 import { Schema } from './schema.js'
 import { Server } from './server.js'
@@ -98,6 +98,7 @@ class PostgresStore implements Store<object> {
   async append(tx: object, events: readonly NewEvent[]): Promise<void> {
     const own = owned.get(tx)
     if (own?.by === this) await own.transaction.append(events).catch(this.#rethrow)
+    else if (events.length > 0 && runsOneByOne(tx)) await appendChecked(this.#session(tx), this.#schema, events)
     else await this.#session(tx)(requireTransactionSql(this.#schema), ...this.#appendSql(events))
   }
 

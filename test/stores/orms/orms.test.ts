@@ -1,6 +1,6 @@
 import { spawnSync } from 'node:child_process'
 import { join } from 'node:path'
-import { setTimeout as sleep } from 'node:timers/promises'
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises'
 import { fileURLToPath } from 'node:url'
 import { localBroker } from 'eventseal/sqlite'
 import { describe, expect, onTestFinished, test } from 'vitest'
@@ -69,6 +69,47 @@ describe.each(tools)('with $name', (each) => {
       expect([await ids(), await events()]).toEqual([['a'], ['a', 'b', 'a']])
     },
   )
+
+  test.each(['the user', 'the service'])(
+    'when a transaction of %s ends under a publish, its events are written whole and only with the commit, or it rejects',
+    async (who) => {
+      const { begin, service, write, ids, events } = await setUp(each)
+      const run = who === 'the user' ? begin : service.transaction
+      const times = (count, wait) => async () => {
+        for (const _ of range(count)) await wait()
+      }
+      const pauses = [
+        ...[0, 1, 3, 10, 30, 100].map((count) => times(count, () => null)),
+        ...[1, 2, 3, 5, 8, 13, 21, 34, 55].map((count) => times(count, setImmediate)),
+      ]
+      const expected = []
+      for (const [n, pause] of pauses.entries()) {
+        for (const id of ['lost', 'kept'].flatMap((fate) => [`${fate} ${n} 1`, `${fate} ${n} 3`])) {
+          const batch = range(Number(id.at(-1))).map(() => ({ type: Opened, data: { id } }))
+          let published
+          const ended = run(async (tx) => {
+            await write(tx, id)
+            published = Promise.allSettled([service.publishAll(tx, batch)])
+            await pause()
+            if (id.startsWith('lost')) throw new Error('no')
+          })
+          await Promise.allSettled([ended])
+          const [{ status }] = await published
+          const isWritten = (await ids()).includes(id) && status === 'fulfilled'
+          if (isWritten) expected.push(...batch.map(() => id))
+        }
+      }
+      expect(await events()).toEqual(expected)
+    },
+  )
+
+  test('an event may be the first write of a transaction', async () => {
+    const { begin, service, events } = await setUp(each)
+    await begin((tx) => service.publish(tx, Opened, { id: 'a' }))
+    const failed = begin((tx) => service.publish(tx, Opened, { id: 'b' }).then(() => Promise.reject(new Error('no'))))
+    await expect(failed).rejects.toThrow('no')
+    expect(await events()).toEqual(['a'])
+  })
 
   test('the instance itself, and a transaction that has ended, are refused', async () => {
     const { begin, service, root, events } = await setUp(each)
