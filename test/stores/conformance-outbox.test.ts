@@ -35,6 +35,19 @@ describe.each(backends)('$name outbox', (backend) => {
     expect(await unsent(store)).toEqual([])
   })
 
+  test("a write of several steps, such as a saga's start, stops where the user rolls back", async () => {
+    const { store, own } = await migrated(backend)
+    let ended
+    const failed = own(async (tx) => {
+      ended = store.rows(tx)
+      await store.append(tx, [])
+      throw new Error('no')
+    })
+    await expect(failed).rejects.toThrow('no')
+    await expect(ended.insert(accounts, [{ id: 'late' }])).rejects.toMatchObject({ code: 'NO_TRANSACTION' })
+    expect(await store.rows().count(accounts, {})).toBe(0)
+  })
+
   test('each source, topic and key counts from 1, in the order of publishing, and an event with no key has no sequence', async () => {
     const { store, own } = await migrated(backend)
     await publish(store, event('b'), event('a'), event(null), event('b'), event('b', '{}', { topic: 'trips' }))

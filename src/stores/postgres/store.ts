@@ -98,8 +98,9 @@ class PostgresStore implements Store<object> {
   async append(tx: object, events: readonly NewEvent[]): Promise<void> {
     const own = owned.get(tx)
     if (own?.by === this) await own.transaction.append(events).catch(this.#rethrow)
-    else if (events.length > 0 && runsOneByOne(tx)) await appendChecked(this.#session(tx), this.#schema, events)
-    else await this.#session(tx)(requireTransactionSql(this.#schema), ...this.#appendSql(events))
+    else if (events.length === 0) await this.#session(tx)(requireTransactionSql(this.#schema))
+    else if (runsOneByOne(tx)) await appendChecked(this.#session(tx), this.#schema, events)
+    else await this.#session(tx)(...this.#appendSql(events))
   }
 
   async unsent(source: string, options: UnsentOptions): Promise<OutboxRow[]> {
@@ -132,8 +133,10 @@ class PostgresStore implements Store<object> {
 
   #session(tx: object): Session {
     const transaction = owned.get(tx)?.transaction
-    return async (...statements) =>
-      (transaction ? transaction.run(...statements) : sessionOf(tx)(...statements)).catch(this.#rethrow)
+    if (transaction) return (...statements) => transaction.run(...statements).catch(this.#rethrow)
+    // The user may end their transaction between any two calls, and a later write would then stand alone.
+    const check = runsOneByOne(tx) ? [] : [requireTransactionSql(this.#schema)]
+    return async (...statements) => sessionOf(tx)(...check, ...statements).catch(this.#rethrow)
   }
 
   readonly #rethrow = (error: unknown): never => {

@@ -112,13 +112,16 @@ describe.each(tools)('with $name', (each) => {
   })
 
   test('the instance itself, and a transaction that has ended, are refused', async () => {
-    const { begin, service, root, events } = await setUp(each)
+    const { begin, service, store, root, ids, events } = await setUp(each)
     const ended = []
     for (const run of [begin, service.transaction]) await run(async (tx) => void ended.push(tx))
     for (const tx of [root, ...ended]) {
       await expect(service.publish(tx, Opened, { id: 'a' })).rejects.toMatchObject({ code: 'NO_TRANSACTION' })
     }
-    expect(await events()).toEqual([])
+    for (const tx of ended) {
+      await expect(store.rows(tx).insert(accounts, [{ id: 'a' }])).rejects.toMatchObject({ code: 'NO_TRANSACTION' })
+    }
+    expect([await ids(), await events()]).toEqual([[], []])
   })
 
   test('a handler writes with it, and one that swallows an error is parked', async () => {
