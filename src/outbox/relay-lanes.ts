@@ -1,23 +1,18 @@
 import type { Message } from '../brokers/broker.js'
 import { writeEnvelope } from '../contract/envelope.js'
-import { type HeldEvent, type LaneEvent, Lanes, laneOf, outboxPositionOf, type Setback } from '../runtime/lanes.js'
+import { type LaneEvent, Lanes, laneOf, outboxPositionOf, type Setback } from '../runtime/lanes.js'
 import { pinLease } from '../runtime/lease.js'
 import type { Runtime } from '../runtime/runtime.js'
 import type { Fence } from '../stores/store.js'
 import { lanes, type OutboxRow } from '../stores/tables.js'
 import { backoffMs } from '../support/backoff.js'
+import { aroundLanes, type LaneBound, notOvertaking } from './resend-order.js'
 import type { Safekeeping } from './safekeeping.js'
 import type { Refusal, Sender } from './sender.js'
 
 /** How often the relay looks for lanes that an operator has replayed. */
 const LOOK_EVERY_MS = 1000
 const RETRY_LIMIT = 500
-
-/** A row, with the name of its key's lane. */
-interface Named {
-  readonly row: OutboxRow
-  readonly lane: string
-}
 
 function toMessage(row: OutboxRow): Message {
   return { topic: row.topic, key: row.key, value: row.payload, headers: writeEnvelope(row, row.headers) }
@@ -94,35 +89,17 @@ export class RelayLanes<Tx> {
   }
 
   /**
-   * A row that is sent again may be in its key's lane already, or belong before it. Sends the latter, and gives the rows
-   * that are neither. A refusal here is an outage, as a lane has no room at its front.
+   * Sends the rows that belong before their lanes, and gives those to hold. A lane has no room at its front, so a
+   * refusal here is an outage.
    */
-  async #sendRepeats(blocked: readonly Named[]): Promise<readonly Named[]> {
+  async #sendRepeats(blocked: readonly LaneBound[]): Promise<readonly LaneBound[]> {
     if (!this.#safekeeping || blocked.length === 0) return blocked
     const { name, broker, metrics } = this.#runtime
-    const [first, last] = await this.#runtime.transaction(async (tx) => {
-      const open = [...(await this.#lanes(tx).find(blocked, 'wait')).values()]
-      const positions = async (end: 'first' | 'last'): Promise<Map<string, number>> =>
-        new Map((await this.#lanes(tx).ends(open, end)).map((event) => [event.lane, outboxPositionOf(event)]))
-      return [await positions('first'), await positions('last')] as const
-    })
-    const earlier = blocked.filter(({ row, lane }) => row.position < (first.get(lane) ?? Number.NEGATIVE_INFINITY))
-    if (earlier.length > 0)
-      await broker.send(
-        earlier.map(({ row }) => toMessage(row)),
-        this.#safekeeping.receipt,
-      )
-    metrics.add(name, 'sent', earlier.length)
-    return blocked.filter(({ row, lane }) => row.position > (last.get(lane) ?? Number.NEGATIVE_INFINITY))
-  }
-
-  /** The events that are due, but for those that would overtake a row that is still to be sent again. */
-  async #due(): Promise<HeldEvent[]> {
-    const { name, store } = this.#runtime
-    const events = await this.#lanes().due(RETRY_LIMIT)
-    if (!this.#safekeeping || events.length === 0) return events
-    const [oldest] = await store.unsent(name, { limit: 1, maxBytes: 1, skip: [], afresh: true })
-    return events.filter((event) => !oldest || outboxPositionOf(event) < oldest.position)
+    const { before, after } = await aroundLanes(this.#runtime, blocked)
+    const messages = before.map(({ row }) => toMessage(row))
+    if (messages.length > 0) await broker.send(messages, this.#safekeeping.receipt)
+    metrics.add(name, 'sent', messages.length)
+    return after
   }
 
   async #hold(rows: readonly OutboxRow[], toHold: ReadonlyMap<OutboxRow, Refusal | undefined>): Promise<void> {
@@ -145,7 +122,8 @@ export class RelayLanes<Tx> {
 
   async #sendDue(): Promise<void> {
     const { name, store, metrics } = this.#runtime
-    const events = await this.#due()
+    const due = await this.#lanes().due(RETRY_LIMIT)
+    const events = this.#safekeeping ? await notOvertaking(this.#runtime, due) : due
     if (events.length === 0) return
     const unsent = await this.#sender.send(
       events.map(({ delivery }) => ({ ...delivery, value: Buffer.from(delivery.value ?? '').toString() }) as Message),
