@@ -21,8 +21,9 @@ const fail = () => {
   throw new Error('card 4111 is broken')
 }
 
+/** Cuts a back-off short. Retrying while a reply is awaited would repeat the command, faster than it can be answered. */
 async function retried(service, id) {
-  await service.sagas.retry(id)
+  if ((await service.sagas.show(id)).waitingFor?.kind === 'retry') await service.sagas.retry(id)
   return service.sagas.show(id)
 }
 
