@@ -9,15 +9,18 @@ import { gate, range } from '../stores/helpers.js'
 import { freshWorld, onEachStore } from '../support/runtime.js'
 import { effectsIn, publishSteps, Stepped, stepsOn } from '../support/steps.js'
 
+const SETTINGS = { appendonly: 'no', 'repl-diskless-sync-delay': 0 }
+
 /** A Redis with no append-only file. After `crash` it has only what it had at the last `snapshot`. */
 async function forgetfulWorld(kind) {
-  const server = await ownServer('redis', { appendonly: 'no' })
+  const server = await ownServer('redis', SETTINGS)
   const world = await freshWorld(kind)
   const connect = () => open('redis', server.address, { shards: 1 })
   const refusals = new Map()
   const publisher = world.service({ broker: connect(), relay: false })
   return {
     ...world,
+    server,
     publisher,
     /** The steps that the broker refuses, each with whether for good. */
     refusals,
@@ -120,6 +123,26 @@ describe.skipIf(!(await startable('redis')))('when Redis loses what it has ackno
       await running.drain()
       expect(await running.parked.list()).toMatchObject([{ key: 'a', waiting: 1 }])
     })
+  })
+
+  test('a failover to a replica that is behind is made up for, though no connection breaks', async () => {
+    const { relay, sent, server } = await forgetfulWorld('sqlite')
+    const spare = await ownServer('redis', SETTINGS)
+    const copy = async (from, to) => {
+      const client = redisClient(to.address)
+      await client.replicaof('127.0.0.1', new URL(from.address).port)
+      await expect.poll(() => client.info('replication')).toContain('master_link_status:up')
+      await client.replicaof('NO', 'ONE')
+    }
+    const running = await relay({ relay: { pollMs: 60_000 } })
+    await publishSteps(running, 'a1')
+    await running.drain()
+    await copy(server, spare)
+    await publishSteps(running, 'a2 a3')
+    await running.drain()
+    await copy(spare, server)
+    await publishSteps(running, 'a4')
+    await expect.poll(async () => firsts(await sent(), 'a')).toEqual(['a1', 'a2', 'a3', 'a4'])
   })
 
   test('an event that was replayed after the snapshot is sent again, though it was parked before', async () => {
