@@ -1,16 +1,14 @@
 import type { KafkaConfig } from 'kafkajs'
-import { systemEnvironment } from '../../support/environment.js'
 import { checkKnown } from '../../support/settings.js'
-import type { Broker, Delivery } from '../broker.js'
+import type { Broker } from '../broker.js'
 import { checkCounts } from '../limits.js'
-import { merge } from '../reading/merge.js'
 import { parseAddresses } from './addresses.js'
-import { Cluster, type Leaders } from './cluster.js'
-import { Fetcher } from './fetcher.js'
+import { Cluster } from './cluster.js'
 import { KafkaSubscription } from './group/subscription.js'
-import { edgeOffset, lag } from './offsets.js'
+import { lag } from './offsets.js'
+import { patiently } from './patience.js'
 import { Producer } from './producer.js'
-import { isRefusal } from './wire/errors.js'
+import { tail } from './tail.js'
 
 /** kafkajs's options. `retry` and `enforceRequestTimeout` have no effect: outages are waited out, and requests always time out. */
 export interface KafkaBrokerOptions extends KafkaConfig {
@@ -43,36 +41,6 @@ function checkTopic(topic: string): string | undefined {
   return 'a Kafka topic\'s name is 1 to 249 ASCII letters, digits, ".", "_" and "-"'
 }
 
-async function* tail(
-  cluster: Cluster,
-  topic: string,
-  from: 'earliest' | 'latest',
-  signal: AbortSignal,
-): AsyncGenerator<readonly Delivery[]> {
-  const fetcher = new Fetcher(cluster)
-  try {
-    const leadersIfAny = (): Promise<Leaders> =>
-      cluster
-        .leaders(topic)
-        .catch((error) => (isRefusal(error, 'UNKNOWN_TOPIC_OR_PARTITION') ? [] : Promise.reject(error)))
-    let leaders = await leadersIfAny()
-    const isNew = leaders.length === 0
-    while (leaders.length === 0 && !signal.aborted) {
-      await systemEnvironment.sleep(250, signal)
-      leaders = await leadersIfAny()
-    }
-    const partitions = await Promise.all(
-      leaders.map(async (_, partition) => {
-        const offset = isNew ? 0 : await edgeOffset(cluster, { topic, partition }, from)
-        return (reading: AbortSignal) => fetcher.read({ topic, partition }, offset, reading, () => {})
-      }),
-    )
-    yield* merge(partitions, signal)
-  } finally {
-    cluster.close()
-  }
-}
-
 /**
  * Apache Kafka 2.1 or later. A send waits for every in-sync replica, and keys go where Java's client would put them.
  *
@@ -96,7 +64,7 @@ export function kafkaBroker(options: KafkaBrokerOptions): Broker {
     subscribe: (subscription) => new KafkaSubscription(connect(), subscription, sessionTimeoutMs),
     tail: (topic, from, signal) => tail(connect(), topic, from, signal),
     topics: () => cluster.topicNames(),
-    lag: (group, topics) => lag(cluster, group, topics),
+    lag: (group, topics) => patiently(() => lag(cluster, group, topics)),
     async close() {
       cluster.close()
       cluster = connect()

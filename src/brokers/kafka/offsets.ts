@@ -1,13 +1,9 @@
-import { backoffMs } from '../../support/backoff.js'
-import { systemEnvironment } from '../../support/environment.js'
 import type { Cluster } from './cluster.js'
 import { isRefusal, KafkaRefusal, throwIfRefused } from './wire/errors.js'
 import { READ_COMMITTED } from './wire/fetch.js'
 import { byTopic, nameOf, type OffsetAnswer, partitionsOf, type TopicPartition } from './wire/replies.js'
 
 const TIMESTAMP_OF = { earliest: -2, latest: -1 }
-/** With backoff, about three seconds. */
-const LAG_ATTEMPTS = 8
 
 /** A partition's first offset, or the one after its last committed message. */
 export async function edgeOffset(
@@ -41,19 +37,7 @@ export async function groupOffset(
   return answer?.offset === '-1' ? undefined : Number(answer?.offset)
 }
 
-/** Waits out a coordinator or leader that has only just been chosen, as in a new cluster. */
 export async function lag(cluster: Cluster, group: string, topics: readonly string[]): Promise<number> {
-  for (let attempt = 1; ; attempt++) {
-    try {
-      return await askLag(cluster, group, topics)
-    } catch (error) {
-      if (attempt === LAG_ATTEMPTS || !(error instanceof KafkaRefusal && error.retriable)) throw error
-    }
-    await systemEnvironment.sleep(backoffMs(attempt, 25))
-  }
-}
-
-async function askLag(cluster: Cluster, group: string, topics: readonly string[]): Promise<number> {
   const partitions = [...(await cluster.describe(topics, false))].flatMap(([topic, leaders]) => {
     if (isRefusal(leaders, 'UNKNOWN_TOPIC_OR_PARTITION')) return []
     if (leaders instanceof KafkaRefusal) throw leaders
