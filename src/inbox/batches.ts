@@ -22,6 +22,20 @@ const CONFLICTS_BEFORE_ALARM = 20
 const FAILURES_PER_BATCH = 16
 
 /**
+ * Locks the rows of a batch that no other transaction has. It waits for those of failed jobs: only this process knows
+ * of a failure, so passing over its row would run the job again at once, with the attempt not counted.
+ */
+export async function lockFor<J extends Job, Locked>(
+  batch: readonly J[],
+  lock: (jobs: readonly J[], mode: 'wait' | 'skip') => Promise<Locked>,
+): Promise<Locked> {
+  const failed = batch.filter(({ failure }) => failure)
+  if (failed.length === batch.length) return lock(batch, 'wait')
+  if (failed.length > 0) await lock(failed, 'wait')
+  return lock(batch, 'skip')
+}
+
+/**
  * Works through jobs in order, in batches that share a transaction. A failure rolls its batch back; the culprit is
  * found and marked, and the others run again at no cost to their attempts.
  *

@@ -1,5 +1,5 @@
 import { type HeldEvent, Lanes } from '../runtime/lanes.js'
-import { inBatches } from './batches.js'
+import { inBatches, lockFor } from './batches.js'
 import type { Dispatcher, EventJob } from './dispatcher.js'
 
 /** The wait when another instance has the lanes that are due. */
@@ -28,9 +28,11 @@ export async function retryHeld<Tx>(dispatcher: Dispatcher<Tx>, signal: AbortSig
   await inBatches(runtime, jobs, options, (batch, attempt) =>
     dispatcher.transaction(batch, attempt, signal, async (round) => {
       const lanes = lanesIn(round.tx)
-      const progress = await lanes.begin(
-        batch.map(({ held }) => held),
-        'skip',
+      const progress = await lockFor(batch, (some, mode) =>
+        lanes.begin(
+          some.map(({ held }) => held),
+          mode,
+        ),
       )
       let count = 0
       for (const job of batch) {

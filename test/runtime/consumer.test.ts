@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest'
 import { handlers, lanes } from '../../src/stores/tables.js'
 import { systemEnvironment } from '../../src/support/environment.js'
-import { freshWorld, onEachStore } from '../support/runtime.js'
+import { freshWorld, onEachStore, rivalFor, storeKinds } from '../support/runtime.js'
 import { Echoed, effectsIn, Jumped, publishSteps, Stepped, stepMessage, stepsOn } from '../support/steps.js'
 
 async function setUp(kind) {
@@ -239,6 +239,25 @@ onEachStore('a consumer', (kind) => {
     expect(await effects.all('a')).toEqual(['a1', 'a^', 'a2'])
   })
 })
+
+test.skipIf(!storeKinds.includes('postgres'))(
+  'a failure counts although another transaction gets the lane as soon as it has rolled back',
+  async () => {
+    const { service, store } = await setUp('postgres')
+    const shop = service()
+    const [attempts, rivals] = [[], []]
+    shop.consumer('billing', { maxAttempts: 3, retryDelayMs: 1 }).on(Stepped, async (_, { attempt, tx }) => {
+      attempts.push(attempt)
+      if (attempts.length === 2) rivals.push(await rivalFor(store, tx, lanes))
+      throw new Error('broken')
+    })
+    await publishSteps(shop, 'a1')
+    await shop.start()
+    await shop.drain()
+    await Promise.all(rivals.map(({ ended }) => ended))
+    expect(attempts).toEqual([1, 2, 3])
+  },
+)
 
 test('a type whose handler was removed in an earlier deploy is passed over', async () => {
   const { service, store, effects } = await setUp('sqlite')

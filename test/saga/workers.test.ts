@@ -1,8 +1,9 @@
 import { expect, test } from 'vitest'
 import { defineSaga } from '../../src/index.js'
+import { sagas } from '../../src/stores/saga-tables.js'
 import { gate } from '../stores/helpers.js'
-import { storeKinds } from '../support/runtime.js'
-import { sagaWorld } from './support.js'
+import { rivalFor, storeKinds } from '../support/runtime.js'
+import { begin, ending, sagaWorld } from './support.js'
 
 test.skipIf(!storeKinds.includes('postgres'))('a step that hangs holds up no saga that starts after it', async () => {
   const trips = (await sagaWorld('postgres')).service()
@@ -23,3 +24,26 @@ test.skipIf(!storeKinds.includes('postgres'))('a step that hangs holds up no sag
   const quick = await saga.outcome('quick', { timeoutMs: 20_000 }).finally(released.open)
   expect(quick.state).toBe('completed')
 })
+
+test.skipIf(!storeKinds.includes('postgres'))(
+  'a failure counts although another transaction gets the saga as soon as it has rolled back',
+  async () => {
+    const world = await sagaWorld('postgres')
+    const trips = world.service()
+    const [attempts, rivals] = [[], []]
+    const saga = trips.saga(
+      defineSaga('call').pivot('call', {
+        async run({ attempt, tx }) {
+          if (attempts.push(attempt) > 1) return
+          rivals.push(await rivalFor(world.store, tx, sagas))
+          throw new Error('not yet')
+        },
+      }),
+    )
+    await trips.start()
+    await begin(trips, saga)
+    await ending(saga)
+    await rivals[0].ended
+    expect(attempts).toEqual([1, 2])
+  },
+)

@@ -1,4 +1,5 @@
 import { join } from 'node:path'
+import { setTimeout } from 'node:timers/promises'
 import { MongoClient } from 'mongodb'
 import pg from 'pg'
 import { describe, onTestFinished } from 'vitest'
@@ -77,4 +78,15 @@ export async function freshWorld(kind: StoreKind) {
       return service
     },
   }
+}
+
+/** Starts a PostgreSQL transaction that queues for the rows of `table` that `tx` has locked, and then keeps them a while. */
+export async function rivalFor(store, tx, table) {
+  const ended = store.transaction(async (rival) => {
+    await store.rows(rival).find(table, { where: {}, lock: 'wait' })
+    await setTimeout(200)
+  })
+  const waiting = 'SELECT FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY (pg_blocking_pids(pid))'
+  while ((await tx.query(waiting)).rowCount === 0) await setTimeout(5)
+  return { ended }
 }

@@ -1,4 +1,4 @@
-import { type Attempt, type Job, TRANSACTION_BUDGET_MS } from '../../inbox/batches.js'
+import { type Attempt, type Job, lockFor, TRANSACTION_BUDGET_MS } from '../../inbox/batches.js'
 import { sagas } from '../../stores/saga-tables.js'
 import type { Plan } from '../definition/steps.js'
 import { Instance } from './instance.js'
@@ -36,7 +36,10 @@ export class Round<Tx> {
     const rows = store.rows(this.#tx)
     const endsAt = now() + TRANSACTION_BUDGET_MS
     // By id alone, so that no query planner is tempted by another index.
-    for (const row of await rows.find(sagas, { where: { id: { in: jobs.map(({ id }) => id) } }, lock: 'skip' })) {
+    const locked = await lockFor(jobs, (some, lock) =>
+      rows.find(sagas, { where: { id: { in: some.map(({ id }) => id) } }, lock }),
+    )
+    for (const row of locked) {
       const plan = plans.get(row.definition ?? '')
       if (plan && row.due_at !== null && row.due_at <= now())
         this.machines.set(row.id, new Machine(new Instance(row, environment), plan, now))
