@@ -127,13 +127,17 @@ export class Lanes {
 
   /** The first event of each of these locked lanes, or the last. */
   async ends(locked: Iterable<LaneRow>, end: 'first' | 'last'): Promise<HeldEvent[]> {
-    const found: HeldRow[][] = []
+    const found: HeldEvent[][] = []
     const positionOf = (lane: LaneRow): number => (end === 'first' ? lane.position : lane.next_position - 1)
     for (const [position, group] of groupBy([...locked], positionOf)) {
-      const where = { owner: this.#owner, lane: { in: group.map(({ lane }) => lane) }, position }
-      found.push(await this.#rows.find(held, { where }))
+      found.push(
+        await this.#at(
+          position,
+          group.map(({ lane }) => lane),
+        ),
+      )
     }
-    return found.flat().map(fromHeldRow)
+    return found.flat()
   }
 
   /** The lane that is due first, if any is not parked. */
@@ -158,13 +162,18 @@ export class Lanes {
         continue
       }
       await this.#rows.remove(held, { ...where, position: { lt: position } })
-      const heads = await this.#rows.find(held, { where: { ...where, position } })
+      const heads = await this.#at(position, where.lane.in)
       const rows = heads.map((head) => {
         const { lane, setback } = byLane.get(head.lane) as LaneStep
-        return this.#headedBy(fromHeldRow(head), position, lane.next_position, setback)
+        return this.#headedBy(head, position, lane.next_position, setback)
       })
       await this.#rows.put(lanes, rows)
     }
+  }
+
+  async #at(position: number, names: readonly string[]): Promise<HeldEvent[]> {
+    const where = { owner: this.#owner, lane: { in: names }, position }
+    return (await this.#rows.find(held, { where })).map(fromHeldRow)
   }
 
   #headedBy(event: LaneEvent, position: number, nextPosition: number, setback: Setback | undefined): LaneRow {

@@ -1,10 +1,9 @@
 import { setImmediate } from 'node:timers/promises'
 import { messageOf } from '../../contract/errors.js'
-import { backoffMs } from '../../support/backoff.js'
-import { systemEnvironment } from '../../support/environment.js'
 import { type Message, SendError } from '../broker.js'
 import { partitionOf } from '../partitioner.js'
 import type { Cluster, Leaders } from './cluster.js'
+import { ATTEMPTS, pauseAfter } from './patience.js'
 import { BatchEncoder } from './wire/encode-batch.js'
 import { isRefusal, KafkaRefusal } from './wire/errors.js'
 import { produce } from './wire/produce.js'
@@ -14,8 +13,6 @@ import { type Endpoint, nameOf, type TopicPartition } from './wire/replies.js'
 const MAX_BATCH_BYTES = 1 << 20
 /** A request takes no further partition once it is this large. */
 const FULL_REQUEST_BYTES = 1 << 19
-/** With backoff, about three seconds: enough for a new leader to take over. */
-const ATTEMPTS = 8
 /** After this many sends in a row that found a topic's leader and could not reach it, the fault is the topic's. */
 const UNREACHED_SENDS = 3
 const UNKNOWN_SERVER_ERROR = -1
@@ -68,7 +65,7 @@ export class Producer {
       for (const { topic } of queues) this.#cluster.forget(topic)
       const failed = attempt === ATTEMPTS ? queues[0] : queues.find(({ failure }) => !isRefusal(failure, ...MOVED))
       if (failed) throw this.#blame(failed)
-      await systemEnvironment.sleep(backoffMs(attempt, 25))
+      await pauseAfter(attempt)
     }
   }
 

@@ -1,9 +1,8 @@
+import { mermaidText } from '../../support/mermaid.js'
 import type { Local, Plan, Remote } from './steps.js'
 
-/** Mermaid reads `#35;` as the character with that number, so no name can close a label or open markup. */
 function label(...lines: (string | undefined)[]): string {
-  const escaped = (line: string): string => line.replace(/[^\w ,.-]/gu, (character) => `#${character.codePointAt(0)};`)
-  return `"${lines.flatMap((line) => (line ? escaped(line) : [])).join('<br/>')}"`
+  return `"${lines.flatMap((line) => (line ? mermaidText(line) : [])).join('<br/>')}"`
 }
 
 function sends(action: Local | Remote): string | undefined {

@@ -1,11 +1,5 @@
-import {
-  type Broker,
-  type Delivery,
-  type Message,
-  SendError,
-  type SubscribeOptions,
-  type Subscription,
-} from '../../brokers/broker.js'
+import type { Broker, Delivery, Message, SubscribeOptions, Subscription } from '../../brokers/broker.js'
+import { refuseOversized } from '../../brokers/limits.js'
 import { backoffMs } from '../../support/backoff.js'
 import { mix } from '../chance.js'
 import { describeMessage } from './journal.js'
@@ -44,9 +38,7 @@ export class ScheduledBroker implements Broker {
     const { scheduler, journal, log, options } = this.#world
     const [first] = messages
     if (!first) return
-    const large = messages.find(({ value }) => Buffer.byteLength(value) > MAX_MESSAGE_BYTES)
-    if (large)
-      throw new SendError(`A message for ${large.topic} is over ${MAX_MESSAGE_BYTES} bytes`, { permanent: true })
+    refuseOversized(messages, MAX_MESSAGE_BYTES)
 
     const task = scheduler.tasks.current
     const takesTurn = options.isSimulated && task?.kind === 'loop' && scheduler.tasks.mayWait
