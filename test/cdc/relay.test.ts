@@ -120,6 +120,8 @@ describe.each(servers)('the CDC relay on $name', (backend) => {
     async (signal) => {
       const world = await cdcWorld(backend)
       const { relay, onLog, publisher, sent } = world
+      // Or PostgreSQL would take the slot from a frozen process by itself.
+      await world.pool?.query(`ALTER DATABASE ${world.name} SET wal_sender_timeout = 0`)
       const { child, said } = await startChild('relay', world, world.brokerFile)
       await onLog()
       await relay()
@@ -132,8 +134,7 @@ describe.each(servers)('the CDC relay on $name', (backend) => {
       expect(await sent()).toEqual([])
       child.kill(signal)
       await publishSteps(publisher, 'a3')
-      // PostgreSQL would wait a minute before it took the slot from a frozen process.
-      await Promise.race([onLog(), sleep(45_000, undefined, { ref: false }).then(() => expect.fail('no takeover'))])
+      await onLog()
       expect(await sent()).toEqual(['a1', 'a2', 'a3'])
     },
   )

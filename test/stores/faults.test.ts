@@ -2,7 +2,8 @@ import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { inbox, leases } from '../../src/stores/tables.js'
-import { freePort, startProxy } from '../rig/index.js'
+import { ownServer } from '../brokers/support.js'
+import { freePort, startable, startProxy } from '../rig/index.js'
 import { tempFolder } from '../support/cli.js'
 import { accounts, migrated, postgres, servers } from './backends.js'
 import { startChild } from './child.js'
@@ -19,6 +20,12 @@ async function behindProxy(backend) {
   onTestFinished(() => proxy.close())
   await unsent(proxied)
   return { ...database, proxy, proxied }
+}
+
+/** A MongoDB that does not end an old transaction by itself. */
+async function patientMongo() {
+  const setParameter = 'transactionLifetimeLimitSeconds=3600'
+  return (await ownServer('mongodb', { wiredTigerCacheSizeGB: 0.25, setParameter })).address
 }
 
 const works = (store) => expect.poll(() => unsent(store).then(() => true, String)).toBe(true)
@@ -82,8 +89,9 @@ describe.each(servers)('$name under faults', (backend) => {
     await retrying(proxied, (tx) => proxied.append(tx, [event('k')]))
   })
 
-  test("a frozen process's transaction gives way to a successor, and a slow callback's does not", async () => {
-    const database = await migrated(backend)
+  test("a frozen process's transaction gives way to a successor, and a slow callback's does not", async ({ skip }) => {
+    skip(backend !== postgres && !(await startable('mongodb')))
+    const database = await migrated(backend, backend === postgres ? undefined : await patientMongo())
     const { store, open } = database
     await store.rows().insert(
       leases,
@@ -99,10 +107,7 @@ describe.each(servers)('$name under faults', (backend) => {
       slowRival = retrying(successor, (tx) => add(successor, tx, 'slow', 10))
       await sleep(1000)
       child.kill('SIGSTOP')
-      const frozenAt = Date.now()
       await retrying(successor, (tx) => add(successor, tx, 'n', 1))
-      // MongoDB's own limit would take a minute.
-      expect(Date.now() - frozenAt).toBeLessThan(45_000)
       await sleep(1500)
     })
     await slowRival
