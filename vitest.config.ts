@@ -13,6 +13,7 @@ export default defineConfig(({ mode }) => ({
   test: {
     include: [mode === 'long' ? 'test/**/*.long.ts' : 'test/**/*.test.ts'],
     globalSetup: ['test/rig/global-setup.ts'],
+    setupFiles: mode === 'jitter' ? ['test/rig/jitter.ts'] : [],
     maxWorkers: mode === 'long' ? 1 : 2,
     testTimeout: 120_000,
     hookTimeout: 180_000,
