@@ -18,6 +18,8 @@ export default async function setup() {
   }
 
   const desk = createServer(({ url = '' }, response) => {
+    // A worker that has been blocked would send its next request on a connection that was closed meanwhile.
+    response.setHeader('connection', 'close')
     if (!answers.has(url)) answers.set(url, answer(url))
     answers.get(url)?.then(
       (text) => response.end(text),
