@@ -4,18 +4,20 @@ import { isObject, type JsonSchema, type SchemaObject } from '../contract/json.j
 import { declaredNames, propertySchema } from '../contract/schema-parts.js'
 import { isSchema } from '../contract/subschemas.js'
 
-function fieldSchemas(schema: JsonSchema | undefined, name: string, definitions: Definitions): JsonSchema[] {
-  if (schema === undefined) return []
+function fieldSchemas(schema: JsonSchema, name: string, definitions: Definitions): JsonSchema[] {
   return conjuncts(schema, definitions).flatMap((part): JsonSchema[] => [propertySchema(part, name)].filter(isSchema))
 }
 
 /** Whether a payload schema describes a whole CloudEvent, and not only its `data`. */
 export function isCloudEvent(payload: JsonSchema, definitions: Definitions): boolean {
-  return ['specversion', 'id', 'source', 'type'].every((name) => fieldSchemas(payload, name, definitions).length > 0)
+  const parts = conjuncts(payload, definitions)
+  return ['specversion', 'id', 'source', 'type'].every((name) =>
+    parts.some((part) => isSchema(propertySchema(part, name))),
+  )
 }
 
 /** The one text that a schema allows in a field, if it allows only one. */
-export function fixedText(schema: JsonSchema | undefined, name: string, definitions: Definitions): string | undefined {
+export function fixedText(schema: JsonSchema, name: string, definitions: Definitions): string | undefined {
   return fieldSchemas(schema, name, definitions)
     .flatMap((field) => conjuncts(field, definitions))
     .map((part) => part.const ?? (Array.isArray(part.enum) && part.enum.length === 1 ? part.enum[0] : undefined))

@@ -52,10 +52,14 @@ export function readAsyncApi(document: Node, reading: Reading): Contract | undef
 
   const types = wireTypes(drafts, layers, names, reading)
   const isRefusal = (message: Message): boolean => readFlag(fieldOf(layers.get(message) ?? [], 'x-refusal'), problems)
-  const events = [...drafts].map(([message, { fixedType: _, ...draft }]): EventModel => {
+  const events = Array.from(drafts, ([message, { event }]): EventModel => {
     const answers = (refusing: boolean): string[] =>
-      [...message.replies].flatMap((reply) => (isRefusal(reply) === refusing && drafts.get(reply)?.name) || [])
-    return { ...draft, type: types.get(message) as string, replies: answers(false), refusals: answers(true) }
+      [...message.replies].flatMap((reply) => (isRefusal(reply) === refusing && drafts.get(reply)?.event.name) || [])
+    return Object.assign(event, {
+      type: types.get(message) as string,
+      replies: answers(false),
+      refusals: answers(true),
+    })
   })
   const info = resolver.follow(document.get('info'), 'warning')
   return {
@@ -86,18 +90,19 @@ function wireTypes(
   names: ReadonlyMap<Message, Naming>,
   { problems }: Reading,
 ): Map<Message, string> {
-  const stated = (message: Message): string =>
-    drafts.get(message)?.fixedType ??
-    (fieldOf(layers.get(message) ?? [], 'name')?.text || (names.get(message) as Naming).plain)
-  const users = new Map<string, number>()
-  for (const [message, { topics }] of drafts) {
-    for (const topic of topics)
-      users.set(`${topic}\n${stated(message)}`, (users.get(`${topic}\n${stated(message)}`) ?? 0) + 1)
-  }
   const types = new Map<Message, string>()
-  for (const [message, { name, topics, fixedType }] of drafts) {
-    const type = stated(message)
-    const shared = topics.find((topic) => (users.get(`${topic}\n${type}`) ?? 0) > 1)
+  const users = new Map<string, Map<string, number>>()
+  for (const [message, { event, fixedType }] of drafts) {
+    const type = fixedType ?? (fieldOf(layers.get(message) ?? [], 'name')?.text || (names.get(message) as Naming).plain)
+    const byTopic = users.get(type) ?? new Map<string, number>()
+    for (const topic of event.topics) byTopic.set(topic, (byTopic.get(topic) ?? 0) + 1)
+    types.set(message, type)
+    users.set(type, byTopic)
+  }
+  for (const [message, { event, fixedType }] of drafts) {
+    const { name, topics } = event
+    const type = types.get(message) as string
+    const shared = topics.find((topic) => (users.get(type)?.get(topic) ?? 0) > 1)
     const keeps = shared === undefined || fixedType !== undefined || name === names.get(message)?.plain
     types.set(message, keeps ? type : name)
     if (shared === undefined || (keeps && fixedType === undefined)) continue

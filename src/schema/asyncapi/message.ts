@@ -43,7 +43,8 @@ export function foreignFormat(layers: Layers, field: string, reading: Reading): 
 }
 
 /** An event before the other messages of its document have had their say on its type and replies. */
-export type Draft = Omit<EventModel, 'type' | 'replies' | 'refusals'> & {
+export interface Draft {
+  readonly event: Omit<EventModel, 'type' | 'replies' | 'refusals'>
   /** The type that a schema fixes. */
   readonly fixedType: string | undefined
 }
@@ -89,11 +90,11 @@ export function readMessage(
   }
   const topics = channels.map((channel) => ({ ...channel, parameters: fieldOf(channel.layers, 'parameters') }))
   const prose = ['summary', 'description'].flatMap((field) => reading.prose(fieldOf(layers, field))?.trim() || [])
-  return {
+  const fixedType =
+    (cloudEvent ? fixedText(payload.root, 'type', definitions) : undefined) ??
+    (headers === undefined ? undefined : fixedText(headers, 'ce_type', definitions))
+  const event: Draft['event'] = {
     name,
-    fixedType:
-      (cloudEvent ? fixedText(payload.root, 'type', definitions) : undefined) ??
-      fixedText(headers, 'ce_type', definitions),
     topics: [...new Set(channels.map((channel) => channel.topic))] as [string, ...string[]],
     key: readKey(keyNode, payload, problems),
     keySchema: kafkaKey && readKeySchema(kafkaKey, reading),
@@ -110,6 +111,7 @@ export function readMessage(
     actions: [...message.actions].sort(),
     placeOf: (facet) => ((facet && places[facet]) ?? message.node).place(),
   }
+  return { event, fixedType }
 }
 
 function readKeySchema(key: Node, reading: Reading): LoadedSchema | undefined {

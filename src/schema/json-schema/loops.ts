@@ -27,9 +27,12 @@ export function findLoop(definitions: Definitions): { name: string; isEndless: b
   return fault
 }
 
-function appliedInPlace(schema: unknown): string[] {
-  if (!isObject(schema)) return []
+function appliedInPlace(schema: unknown, names: string[] = []): string[] {
+  if (Array.isArray(schema)) for (const branch of schema) appliedInPlace(branch, names)
+  if (!isObject(schema)) return names
   const { $ref, allOf, anyOf, oneOf, not, dependentSchemas } = schema
-  const parts = [allOf, anyOf, oneOf, not, schema.if, schema.then, schema.else, Object.values(dependentSchemas ?? {})]
-  return [...(typeof $ref === 'string' ? [nameOfReference($ref)] : []), ...parts.flat().flatMap(appliedInPlace)]
+  if (typeof $ref === 'string') names.push(nameOfReference($ref))
+  for (const part of [allOf, anyOf, oneOf, not, schema.if, schema.then, schema.else])
+    if (part) appliedInPlace(part, names)
+  return dependentSchemas ? appliedInPlace(Object.values(dependentSchemas), names) : names
 }

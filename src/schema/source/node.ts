@@ -39,17 +39,19 @@ export class Source {
 
 /** A value in a file, which knows where it was written. */
 export class Node {
-  readonly source: Source
-  readonly value: unknown
-  readonly parent: Node | undefined
-  readonly key: string
-  #id: string | undefined
+  // Only declared: one is made for each step into a document, and class fields would be set twice.
+  declare readonly source: Source
+  declare readonly value: unknown
+  declare readonly parent: Node | undefined
+  declare readonly key: string
+  declare private knownId: string | undefined
 
   constructor(source: Source, value: unknown, parent?: Node, key = '') {
     this.source = source
     this.value = value
     this.parent = parent
     this.key = key
+    this.knownId = undefined
   }
 
   get root(): Node {
@@ -62,8 +64,8 @@ export class Node {
 
   /** The same for any two nodes at one place in one file. */
   get id(): string {
-    this.#id ??= this.parent ? this.parent.id + pointerStep(this.key) : `${this.source.file}#`
-    return this.#id
+    this.knownId ??= this.parent ? this.parent.id + pointerStep(this.key) : `${this.source.file}#`
+    return this.knownId
   }
 
   /** The value as text, if it is text or a number that YAML read from it. */

@@ -3,13 +3,14 @@ import type { Node } from './node.js'
 
 export function split(reference: string): { address: string; fragment: string } {
   // A file's own name may hold a #, as in `c#/money.json`.
-  const hash = /#(?![^#]*\.(?:json|ya?ml)(?:#|$))|^#/i.exec(reference)?.index ?? reference.length
+  const hash =
+    reference[0] === '#' ? 0 : (/#(?![^#]*\.(?:json|ya?ml)(?:#|$))/i.exec(reference)?.index ?? reference.length)
   return { address: reference.slice(0, hash), fragment: decode(reference.slice(hash + 1)) }
 }
 
 export function decode(text: string): string {
   try {
-    return decodeURIComponent(text)
+    return text.includes('%') ? decodeURIComponent(text) : text
   } catch {
     return text
   }
@@ -37,12 +38,14 @@ export function absoluteUri(address: string, node: Node | undefined): string {
 
 /** What `#` may mean, best first: the nearest `$id`, the file, then a payload that was pasted in with its definitions. */
 export function scopesOf(written: Node): Node[] {
-  const [identified, pasted]: [Node[], Node[]] = [[], []]
+  const identified: Node[] = []
+  const pasted: Node[] = []
   for (let node = written.parent; node?.parent; node = node.parent) {
     if (idOf(node)) identified.push(node)
     else if (isObject(node.value) && (node.value.definitions || node.value.$defs)) pasted.push(node)
   }
-  return [...identified, written.root, ...pasted]
+  identified.push(written.root, ...pasted)
+  return identified
 }
 
 export interface Descent {
@@ -54,7 +57,8 @@ export interface Descent {
 
 export function descend(from: Node, path: readonly string[]): Descent {
   let last = from
-  for (const [index, key] of path.entries()) {
+  for (let index = 0; index < path.length; index++) {
+    const key = path[index] as string
     const next = last.at(key)
     if (!next) return { found: path.join() === '' ? from : undefined, last, missing: key, rest: path.slice(index) }
     last = next
