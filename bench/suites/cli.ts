@@ -24,7 +24,7 @@ export default async function cli({ full }: { full: boolean }): Promise<Table[]>
   const rounds = full ? 7 : 3
   try {
     return [
-      await besidePeer(folder, rounds),
+      await besidePeer(folder, full ? 15 : 3),
       await withManyVersions(folder, rounds, full ? [10, 100, 1000] : [100]),
       await growth(folder, rounds),
     ]

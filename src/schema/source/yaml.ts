@@ -12,7 +12,12 @@ const OPTIONS = {
   maxTotalMergeKeys: LIMITS.aliasedValues,
 }
 
+/** V8 compiles the parser for the YAML that it has met so far, and starts again at each new kind. This has the usual ones. */
+const SAMPLE = `a:\n  list: [x, yy, 1, true]\n  quote: 'q'\n  d: 200 # c\n\n  e: a b.\n  f:\n    - g: 0\n    - "h"\n`
+const SAMPLE_ABOVE_LENGTH = 100_000
+
 export const yaml: Syntax = (text, expectsFindings) => {
+  if (text.length > SAMPLE_ABOVE_LENGTH) for (let round = 0; round < 6; round++) yaml(SAMPLE, round % 2 === 1)
   // YAML takes these for part of the key, and so would quietly read another structure.
   if (text.includes('\u00a0')) refuseNoBreakSpace(text, /^[ -]*\u00a0(?=[\u00a0 ]*[\w$-]+:\s)/m)
   const positions = expectsFindings ? new Positions(text) : undefined
