@@ -25,23 +25,24 @@ test.skipIf(!storeKinds.includes('postgres'))('a step that hangs holds up no sag
   expect(quick.state).toBe('completed')
 })
 
-test.skipIf(!storeKinds.includes('postgres'))(
-  'a failure counts although another transaction gets the saga as soon as it has rolled back',
-  async () => {
+test.skipIf(!storeKinds.includes('postgres')).each([0, 2])(
+  'a failure counts although another transaction gets the saga as soon as it has rolled back, with %i more in its batch',
+  async (others) => {
     const world = await sagaWorld('postgres')
     const trips = world.service()
     const [attempts, rivals] = [[], []]
     const saga = trips.saga(
       defineSaga('call').pivot('call', {
-        async run({ attempt, tx }) {
-          if (attempts.push(attempt) > 1) return
+        async run({ key, attempt, tx }) {
+          if (key !== 't-1' || attempts.push(attempt) > 1) return
           rivals.push(await rivalFor(world.store, tx, sagas))
           throw new Error('not yet')
         },
       }),
     )
-    await trips.start()
+    for (let n = 0; n < others; n++) await begin(trips, saga, `other-${n}`)
     await begin(trips, saga)
+    await trips.start()
     await ending(saga)
     await rivals[0].ended
     expect(attempts).toEqual([1, 2])
